@@ -1,0 +1,86 @@
+//! What the gateway needs from a broker. Brokers know nothing of HTTP.
+
+mod commands;
+mod delivery;
+mod settings;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use commands::*;
+pub use delivery::{Claim, Custodian, Delivery, Receipt};
+pub use settings::{Backoff, Settings, SettingsChange};
+
+use crate::error::{Error, Result};
+use crate::message::{Message, Name, Pattern, Source};
+use crate::selector::Selector;
+
+/// Takes each message of a live topic feed. It must not block.
+pub type Sink = Arc<dyn Fn(&Arc<Message>) + Send + Sync>;
+
+/// Keeps something alive in the broker until it is dropped.
+pub type Guard = Box<dyn Send + Sync>;
+
+/// A temporary destination, which ends when this is dropped.
+pub struct Temporary {
+    /// Hard to guess. The address is `inbox/<id>`.
+    pub id: Name,
+    pub guard: Guard,
+}
+
+/// Every method may be cancelled: a change that has begun then finishes by itself, and a message
+/// that was about to be delivered goes back.
+#[async_trait]
+pub trait Broker: Send + Sync {
+    /// Answers once all that is persistent in it is durable, and its messages can be received.
+    async fn commit(&self, commit: Commit) -> Result<Committed>;
+
+    /// Leases messages as soon as there is one. None means that the wait is over.
+    async fn receive(&self, receive: Receive) -> Result<Vec<Delivery>>;
+
+    /// Settles each lease by itself, and returns the index and error of each that failed.
+    async fn settle(&self, receipts: &[Receipt], how: Settlement) -> Result<Vec<(usize, Error)>>;
+
+    /// The headers of a message whose lease is still running. The body may be left out.
+    async fn inspect(&self, receipt: &Receipt) -> Result<Arc<Message>>;
+
+    /// Resolves when the lease has ended, in whatever way.
+    async fn lease_ended(&self, receipt: &Receipt);
+
+    /// Feeds `sink` each message published from now on to a topic that matches, once it is due.
+    async fn listen(&self, pattern: Pattern, sink: Sink) -> Result<Guard>;
+
+    async fn temporary(&self, kind: TemporaryKind) -> Result<Temporary>;
+
+    async fn browse(&self, browse: Browse) -> Result<Page<Browsed>>;
+
+    async fn list(&self, list: List) -> Result<Page<Description>>;
+
+    async fn describe(&self, source: &Source) -> Result<Description>;
+
+    /// Creates a destination or changes its settings. Only a subscription takes a `selector`.
+    async fn declare(
+        &self,
+        source: &Source,
+        selector: Option<Selector>,
+        change: SettingsChange,
+    ) -> Result<Description>;
+
+    /// Unless `force`, refuses a destination that holds messages.
+    async fn delete(&self, source: &Source, force: bool) -> Result<()>;
+
+    /// Returns how many messages it took.
+    async fn sweep(&self, sweep: Sweep) -> Result<u64>;
+
+    fn capabilities(&self) -> Capabilities;
+
+    /// Whether a send could be accepted now, and if not, why.
+    fn ready(&self) -> Result<()>;
+
+    /// Resolves if the broker fails for good. The process should then exit.
+    async fn failure(&self) -> Error;
+
+    /// Finishes the changes in flight and makes everything durable.
+    async fn close(&self) -> Result<()>;
+}

@@ -1,0 +1,10 @@
+//! jmsgate: the JMS messaging model over plain HTTP.
+//!
+//! Each module imports only from those listed after it: `cli`, `http`, `gateway`, `broker`,
+//! `wire`, `selector`, `message`, `error`. `docs/architecture.md` follows a message through them.
+
+pub mod broker;
+pub mod error;
+pub mod message;
+pub mod selector;
+pub mod wire;

@@ -1,0 +1,1 @@
+//! What clients read and write: options, envelopes, descriptions and problem documents.
