@@ -27,6 +27,7 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+#[derive(Clone)]
 pub struct Disk {
     /// To overwrite one sector and `fdatasync` it.
     pub sync_seconds: f64,
@@ -88,8 +89,8 @@ pub fn describe(bench: &Bench) -> Result<String> {
         "- Machine: {} cores of {}, {:.0} GiB, Linux {}. The load generator shares the cores.\n\
          - Disk: {}; a 4 KiB write and `fdatasync` take {:.3} ms; direct writes reach {:.0} MiB/s.\n\
          - Versions: {}.\n\
-         - Method: the median of {} × {:?}, servers taking turns, on loopback. A peer that can use \
-         one thread or all is measured both ways, and its better figure counts.{}\n",
+         - Method: the median of {} × {:?}, servers taking turns, on loopback. Each peer runs in \
+         the setup that won a short heat on that row; the gateway has its defaults.{}\n",
         cores(),
         processor.as_deref().unwrap_or(std::env::consts::ARCH),
         proc_number("/proc/meminfo", "MemTotal")? / MIB,

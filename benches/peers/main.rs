@@ -54,6 +54,7 @@ struct Arguments {
 }
 
 /// What every row needs to know about this run.
+#[derive(Clone)]
 pub struct Bench {
     pub jmsgate: PathBuf,
     /// Holds every server's data, so that all write to one disk.

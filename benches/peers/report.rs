@@ -15,7 +15,7 @@ pub struct Line {
     workload: String,
     figure: f64,
     unit: &'static str,
-    baseline: Option<(&'static str, f64)>,
+    baseline: Option<(String, f64)>,
     must: Option<Target>,
     aim: Option<Target>,
 }
@@ -25,8 +25,8 @@ impl Line {
         Self { workload: workload.into(), figure, unit, baseline: None, must: None, aim: None }
     }
 
-    pub fn against(self, name_and_figure: (&'static str, f64)) -> Self {
-        Self { baseline: Some(name_and_figure), ..self }
+    pub fn against(self, (name, figure): (impl Into<String>, f64)) -> Self {
+        Self { baseline: Some((name.into(), figure)), ..self }
     }
 
     pub fn must(self, target: Target) -> Self {
@@ -38,7 +38,7 @@ impl Line {
     }
 
     fn ratio(&self) -> Option<f64> {
-        self.baseline.map(|(_, baseline)| self.figure / baseline)
+        self.baseline.as_ref().map(|(_, baseline)| self.figure / baseline)
     }
 
     fn cells(&self, judge: bool) -> [String; 6] {
@@ -47,7 +47,7 @@ impl Line {
         [
             Some(self.workload.clone()),
             Some(quantity(self.figure)),
-            self.baseline.map(|(name, figure)| format!("{name}: {}", quantity(figure))),
+            self.baseline.as_ref().map(|(name, figure)| format!("{}, {name}", quantity(*figure))),
             self.ratio().map(|ratio| format!("{ratio:.2}×")),
             verdict(self.must),
             verdict(self.aim),
@@ -87,7 +87,7 @@ impl Report {
     pub fn markdown(&self, judge: bool) -> String {
         let mut table = String::from(
             "| row | workload | jmsgate | compared with | ratio | must | aim |\n\
-             |---|---|--:|--:|--:|---|---|\n",
+             |---|---|--:|---|--:|---|---|\n",
         );
         let mut notes = String::new();
         for (Row { name, method, .. }, outcome) in &self.0 {

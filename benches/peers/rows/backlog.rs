@@ -67,9 +67,9 @@ impl Pair {
         unit: &'static str,
         measure: impl AsyncFn(&Server) -> Result<f64>,
     ) -> Result<Line> {
-        let subjects =
-            [(workload.clone(), &self.long), ("the same, empty".to_owned(), &self.empty)];
-        let medians = interleave(bench, &subjects, async |server| {
+        eprintln!(" {workload}");
+        let medians = interleave(bench, &["long", "empty"], async |&queue| {
+            let server = if queue == "long" { &self.long } else { &self.empty };
             measure(server).await.map_err(|error| server.with_log(error))
         })
         .await?;

@@ -7,12 +7,9 @@ use crate::Bench;
 use crate::load::{self, MOST_STEPS, filler};
 use crate::report::Line;
 use crate::report::Target::AtLeast;
-use crate::rounds::Contest;
+use crate::rounds::{Better, Contest};
 use crate::servers::Kind::Queued;
 use crate::servers::{Server, gateway, queued};
-
-/// Bounds the disk that a measurement takes, even if the server frees none.
-const MOST_MESSAGES: usize = MOST_STEPS;
 
 pub const SINGLE: Row = Row {
     name: "cycle-single",
@@ -35,16 +32,17 @@ async fn compare(
     connections: usize,
 ) -> Result<Vec<Line>> {
     let body = filler(KIB);
-    let cycles = Contest::hold(bench, &[Queued], async |server| {
-        if server.kind != Queued {
-            gateway::declare(&mut server.connect().await?).await?;
-        }
-        let rate = rate(bench, server, &body, batch, connections).await?;
-        server.expect_stored(0).await?;
-        Ok(rate)
-    })
-    .await?;
-    let line = Line::new(workload, cycles.gateway, "msg/s").against(cycles.best(Queued, f64::max));
+    let Contest { gateway, peers: [queued] } =
+        Contest::hold(bench, [Queued], Better::Higher, async |bench, server| {
+            if server.kind != Queued {
+                gateway::declare(&mut server.connect().await?).await?;
+            }
+            let rate = rate(bench, server, &body, batch, connections).await?;
+            server.expect_stored(0).await?;
+            Ok(rate)
+        })
+        .await?;
+    let line = Line::new(workload, gateway, "msg/s").against(queued);
     Ok(vec![line.must(AtLeast(2.5)).aim(AtLeast(4.0))])
 }
 
@@ -60,7 +58,7 @@ pub async fn rate(
     let lease = if server.kind == Queued { queued::lease(batch)? } else { gateway::lease(batch) };
     let connections = &mut server.connect_many(connections).await?;
     let cycles =
-        load::repeat(connections, MOST_MESSAGES / batch, bench.duration, async |connection, _| {
+        load::repeat(connections, MOST_STEPS / batch, bench.duration, async |connection, _| {
             connection.call(&send).await?;
             match server.kind {
                 Queued => queued::lease_and_ack(connection, &lease, batch).await,

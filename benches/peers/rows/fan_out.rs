@@ -15,7 +15,7 @@ use crate::load::http::{PATIENCE, Request};
 use crate::load::{self, MOST_STEPS, Tally, filler};
 use crate::report::Target::AtLeast;
 use crate::report::{Line, grouped};
-use crate::rounds::Contest;
+use crate::rounds::{Better, Contest};
 use crate::servers::Kind::Nchan;
 use crate::servers::{Server, nchan};
 
@@ -36,12 +36,13 @@ pub const ROW: Row = Row {
 
 async fn compare(bench: &Bench) -> Result<Vec<Line>> {
     let streams = bench.scaled(1000);
-    let rates =
-        Contest::hold(bench, &[Nchan], async |server| deliver(bench, server, streams).await)
-            .await?;
+    let Contest { gateway, peers: [nchan] } =
+        Contest::hold(bench, [Nchan], Better::Higher, async |bench, server| {
+            deliver(bench, server, streams).await
+        })
+        .await?;
     let workload = format!("1 KiB to {} event streams", grouped(streams));
-    let line =
-        Line::new(workload, rates.gateway, "deliveries/s").against(rates.best(Nchan, f64::max));
+    let line = Line::new(workload, gateway, "deliveries/s").against(nchan);
     Ok(vec![line.must(AtLeast(0.7)).aim(AtLeast(2.0))])
 }
 

@@ -11,7 +11,7 @@ use crate::load::http::PATIENCE;
 use crate::machine::MIB;
 use crate::report::Target::AtMost;
 use crate::report::{Line, grouped};
-use crate::rounds::{Contest, median};
+use crate::rounds::{Better, Contest, median};
 use crate::servers::{Server, gateway};
 
 pub const LONG_POLLS: Row = Row {
@@ -30,7 +30,9 @@ pub const IDLE: Row = Row {
 
 async fn long_polls(bench: &Bench) -> Result<Vec<Line>> {
     let polls = bench.scaled(10_000);
-    let each = Contest::hold(bench, &[], async |server| kib_a_poll(server, polls).await).await?;
+    let each =
+        Contest::hold(bench, [], Better::Lower, async |_, server| kib_a_poll(server, polls).await)
+            .await?;
     let line = Line::new(format!("{} waiting: memory each", grouped(polls)), each.gateway, "KiB");
     Ok(vec![line.must(AtMost(30.0)).aim(AtMost(15.0))])
 }

@@ -11,7 +11,7 @@ use crate::load::http::Request;
 use crate::load::{MOST_STEPS, filler, median_micros};
 use crate::report::Line;
 use crate::report::Target::AtMost;
-use crate::rounds::Contest;
+use crate::rounds::{Better, Contest};
 use crate::servers::Kind::{Ceiling, Gateway};
 use crate::servers::{Server, gateway};
 
@@ -23,15 +23,16 @@ pub const ROW: Row = Row {
 };
 
 async fn compare(bench: &Bench) -> Result<Vec<Line>> {
-    let times = Contest::hold(bench, &[Ceiling], async |server| {
-        tokio::select! {
-            median = call(bench, server) => median,
-            Err(error) = respond(server), if server.kind == Gateway => Err(error),
-        }
-    })
-    .await?;
-    let line = Line::new("request and reply, 1 KiB, p50", times.gateway, "µs");
-    Ok(vec![line.against(times.best(Ceiling, f64::min)).must(AtMost(5.0)).aim(AtMost(3.0))])
+    let Contest { gateway, peers: [ceiling] } =
+        Contest::hold(bench, [Ceiling], Better::Lower, async |bench, server| {
+            tokio::select! {
+                median = call(bench, server) => median,
+                Err(error) = respond(server), if server.kind == Gateway => Err(error),
+            }
+        })
+        .await?;
+    let line = Line::new("request and reply, 1 KiB, p50", gateway, "µs");
+    Ok(vec![line.against(ceiling).must(AtMost(5.0)).aim(AtMost(3.0))])
 }
 
 async fn call(bench: &Bench, server: &Server) -> Result<f64> {

@@ -4,7 +4,8 @@ pub mod ceiling;
 pub mod gateway;
 pub mod nchan;
 pub mod queued;
-pub mod webdis;
+mod setup;
+mod webdis;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
@@ -13,41 +14,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Error, Result, anyhow, bail};
 use tempfile::TempDir;
 
+pub use self::setup::{Kind, Setup};
 use crate::Bench;
 use crate::load::http::{Connection, Request};
-use crate::machine::cores;
 use crate::process::Process;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Gateway,
-    Webdis,
-    Queued,
-    Nchan,
-    Ceiling,
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Gateway => "jmsgate",
-            Self::Webdis => "Webdis + Redis",
-            Self::Queued => "queued",
-            Self::Nchan => "Nchan",
-            Self::Ceiling => "do-nothing axum",
-        }
-    }
-
-    /// Whether one thread or all is faster depends on the machine and the load, so a peer tries
-    /// both. `None` leaves the server to its default.
-    pub fn thread_choices(self) -> Vec<Option<usize>> {
-        match self {
-            Self::Gateway => vec![None],
-            _ if cores() == 1 => vec![Some(1)],
-            _ => vec![Some(1), Some(cores())],
-        }
-    }
-}
 
 /// A server that is ready for load. Dropping it ends its processes, then removes its data.
 pub struct Server {
@@ -61,10 +31,10 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(bench: &Bench, kind: Kind, threads: Option<usize>) -> Result<Self> {
+    pub async fn start(bench: &Bench, setup: Setup) -> Result<Self> {
         let directory = tempfile::tempdir_in(&bench.scratch)?;
         let home = directory.path();
-        let threads = threads.unwrap_or_else(cores);
+        let kind = setup.kind();
         // What the last server left unwritten must not be written in this one's time.
         rustix::fs::sync();
         let redis = match kind {
@@ -72,18 +42,20 @@ impl Server {
             _ => None,
         };
         let start = Instant::now();
-        let (process, port) = match kind {
-            Kind::Gateway => gateway::start(&bench.jmsgate, home).await?,
-            Kind::Webdis => webdis::start(home, threads).await?,
-            Kind::Queued => queued::start(home, threads).await?,
-            Kind::Nchan => nchan::start(home, threads).await?,
-            Kind::Ceiling => ceiling::start(home, threads).await?,
+        let (process, port) = match setup {
+            Setup::Gateway => gateway::start(&bench.jmsgate, home).await?,
+            Setup::Webdis { threads, pool } => webdis::start(home, threads, pool).await?,
+            Setup::Queued { threads, delay_micros } => {
+                queued::start(home, threads, delay_micros).await?
+            }
+            Setup::Nchan { workers } => nchan::start(home, workers).await?,
+            Setup::Ceiling { threads } => ceiling::start(home, threads).await?,
         };
         Ok(Self { kind, port, process, time_to_ready: start.elapsed(), _redis: redis, directory })
     }
 
     pub async fn gateway(bench: &Bench) -> Result<Self> {
-        Self::start(bench, Kind::Gateway, None).await
+        Self::start(bench, Setup::Gateway).await
     }
 
     /// Kills the gateway with SIGKILL, and starts it again on the same data.
@@ -117,7 +89,7 @@ impl Server {
             (Kind::Gateway, _) => Ok(gateway::send(body, count)),
             (Kind::Queued, _) => queued::send(body, count),
             (Kind::Webdis, 1) => Ok(webdis::send(body)),
-            (kind, _) => bail!("{} cannot store {count} messages a request", kind.name()),
+            _ => bail!("it cannot store {count} messages a request"),
         }
     }
 
@@ -127,8 +99,8 @@ impl Server {
         match self.kind {
             Kind::Gateway => gateway::statistic(connection, &["ready", "leased"]).await,
             Kind::Queued => queued::stored(connection).await,
-            Kind::Webdis => webdis::stored(connection).await,
-            kind => bail!("{} has no queue", kind.name()),
+            Kind::Webdis => webdis::stored(self.directory()),
+            _ => bail!("it has no queue"),
         }
     }
 

@@ -10,14 +10,13 @@ use super::{free_port, once_answering};
 use crate::load::http::{Connection, Request};
 use crate::process::{Process, peer};
 
-pub async fn start(directory: &Path, threads: usize) -> Result<(Process, u16)> {
+pub async fn start(directory: &Path, threads: usize, delay_micros: u32) -> Result<(Process, u16)> {
     let port = free_port()?;
     std::fs::create_dir(directory.join("data"))?;
     let mut queued = peer("queued")?;
     queued
         .args(["--data-dir", "data", "--interface", "127.0.0.1", "--port", &port.to_string()])
-        // By default it waits 10 ms before each sync. It syncs before it answers either way.
-        .args(["--batch-sync-delay-us", "0"])
+        .args(["--batch-sync-delay-us", &delay_micros.to_string()])
         .env("TOKIO_WORKER_THREADS", threads.to_string());
     once_answering(Process::spawn(&mut queued, directory)?, port, Request::put("/queue/q", ""))
         .await

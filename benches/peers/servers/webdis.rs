@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::{free_port, once_answering};
-use crate::load::http::{Connection, Request};
+use crate::load::http::Request;
 use crate::process::{Process, peer};
 
 pub async fn start_redis(directory: &Path) -> Result<Process> {
@@ -23,7 +23,7 @@ pub async fn start_redis(directory: &Path) -> Result<Process> {
     Ok(process)
 }
 
-pub async fn start(directory: &Path, threads: usize) -> Result<(Process, u16)> {
+pub async fn start(directory: &Path, threads: usize, pool: usize) -> Result<(Process, u16)> {
     let port = free_port()?;
     let settings = json!({
         // Webdis wants an absolute path, and the real one may be too long for a socket's name.
@@ -31,15 +31,14 @@ pub async fn start(directory: &Path, threads: usize) -> Result<(Process, u16)> {
         "http_host": "127.0.0.1",
         "http_port": port,
         "threads": threads,
-        // More connections to Redis would split the pipeline into more system calls.
-        "pool_size": 1,
+        "pool_size": pool,
         "daemonize": false,
         "verbosity": 0,
         "logfile": "webdis.log",
     });
     std::fs::write(directory.join("webdis.json"), settings.to_string())?;
     let process = Process::spawn(peer("webdis")?.arg("webdis.json"), directory)?;
-    once_answering(process, port, length()).await
+    once_answering(process, port, Request::get("/PING", "*/*")).await
 }
 
 /// `.raw` spares it writing the answer as JSON.
@@ -47,11 +46,14 @@ pub fn send(body: &str) -> Request {
     Request::put("/LPUSH/q.raw", body)
 }
 
-fn length() -> Request {
-    Request::get("/LLEN/q", "application/json")
-}
-
-pub async fn stored(connection: &mut Connection) -> Result<usize> {
-    let answer = connection.call(&length()).await?.json()?;
-    Ok(answer["LLEN"].as_u64().with_context(|| format!("Webdis answered {answer}"))? as usize)
+/// Asks Redis itself: Webdis may hand a new connection the answer meant for one that wrk closed.
+pub fn stored(directory: &Path) -> Result<usize> {
+    let answer = peer("redis-cli")?
+        .args(["-s", "redis.sock", "LLEN", "q"])
+        .current_dir(directory)
+        .output()?;
+    str::from_utf8(&answer.stdout)?
+        .trim()
+        .parse()
+        .with_context(|| format!("redis-cli gave {answer:?}"))
 }
