@@ -2,6 +2,7 @@
 
 mod commands;
 mod delivery;
+pub mod embedded;
 mod settings;
 
 use std::sync::Arc;

@@ -1,0 +1,50 @@
+//! The journal: records in checksummed frames, in numbered segment files.
+//!
+//! `docs/storage.md` describes the format. Everything here blocks, and runs off the async threads.
+
+mod cache;
+mod codec;
+mod disk;
+mod fields;
+mod manifest;
+mod message_codec;
+mod reader;
+mod recovery;
+mod segment;
+mod store;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::io;
+
+pub use disk::{Directory, Disk};
+pub use reader::{Part, Reader, Wanted};
+pub use recovery::Recovery;
+pub use store::Store;
+pub use writer::{WriteError, Writer};
+
+/// The version of the format that this build writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// Why a data directory can't be used.
+#[derive(Debug, thiserror::Error)]
+pub enum StorageError {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("another process is using it; stop that one, or choose another directory")]
+    InUse,
+    #[error(
+        "its format is version {0}, and this build reads up to version {FORMAT_VERSION}; \
+         nothing was changed, so use the newer jmsgate that wrote it"
+    )]
+    Newer(u32),
+    #[error("{file} is damaged at offset {offset}: {what}")]
+    Damaged { file: String, offset: u64, what: &'static str },
+}
+
+impl StorageError {
+    fn damaged(file: &str, offset: impl Into<u64>, what: &'static str) -> Self {
+        Self::Damaged { file: file.to_owned(), offset: offset.into(), what }
+    }
+}

@@ -1,0 +1,130 @@
+//! Group commit: takes all that is waiting, writes it as one frame, and reports back.
+//!
+//! There is no timer. Whatever arrives during one sync makes up the next frame, so batches grow
+//! with the load, and a lone send is written at once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::engine::{Engine, Flush, Outcome, Pressure};
+use super::journal::{WriteError, Writer};
+use super::record::Location;
+use super::state::Batch;
+use crate::error::{Error, Kind, Result};
+
+/// How long records that nobody waits for may wait for some that somebody does.
+const LAZY_DELAY: Duration = Duration::from_millis(20);
+
+/// Runs until `stop`, and then closes the journal.
+pub async fn run(engine: Arc<Engine>, mut writer: Writer, stop: CancellationToken) -> Result<()> {
+    let mut spare = Batch::default();
+    while wait_for_work(&engine, &stop).await? {
+        let (batch, flush) = engine.run(|shared| Ok(shared.take_batch(spare)))?;
+        (writer, spare) = write(&engine, writer, batch, &flush).await?;
+    }
+    close(&engine, writer).await
+}
+
+/// False when it is time to stop.
+async fn wait_for_work(engine: &Engine, stop: &CancellationToken) -> Result<bool> {
+    while !stop.is_cancelled() {
+        let pressure = engine.run(|shared| {
+            let pressure = shared.pressure();
+            shared.pump_wants = match pressure {
+                Pressure::None => Pressure::Lazy,
+                Pressure::Lazy => Pressure::Urgent,
+                Pressure::Urgent | Pressure::Never => Pressure::Never,
+            };
+            Ok(pressure)
+        })?;
+        match pressure {
+            Pressure::None => engine.wake_pump.notified().await,
+            Pressure::Lazy
+                if tokio::time::timeout(LAZY_DELAY, engine.wake_pump.notified()).await.is_ok() => {}
+            _ => return Ok(true),
+        }
+    }
+    Ok(false)
+}
+
+/// Writes a batch and answers those who wait for it. Returns the batch emptied.
+async fn write(
+    engine: &Arc<Engine>,
+    writer: Writer,
+    batch: Batch,
+    flush: &Flush,
+) -> Result<(Writer, Batch)> {
+    let segment = writer.segment();
+    let (mut writer, mut batch, mut result) = append(engine, writer, batch).await?;
+    let mut outcome = Outcome::Durable;
+    if let Err(WriteError::Full) = result {
+        tracing::warn!("the disk is full; sends are refused until there is room again");
+        engine.tell(|shared| {
+            shared.state.refuse_sends(&mut batch);
+            outcome = Outcome::SendsRefused;
+        });
+        (writer, batch, result) = append(engine, writer, batch).await?;
+    }
+    let locations = result.map_err(|error| fail(engine, Some(flush), &error))?;
+    engine.tell(|shared| shared.state.written(&mut batch, &locations));
+    let _ = flush.set(outcome);
+    if writer.segment() != segment || batch.vacates() {
+        engine.wake_reclaimer.notify_one();
+    }
+    batch.clear();
+    Ok((writer, batch))
+}
+
+async fn append(
+    engine: &Arc<Engine>,
+    mut writer: Writer,
+    batch: Batch,
+) -> Result<(Writer, Batch, Result<Vec<Location>, WriteError>)> {
+    let reader = engine.loader.reader.clone();
+    let task = tokio::task::spawn_blocking(move || {
+        let written = writer.append(&batch.records, batch.size_bound);
+        let locations =
+            written.inspect(|written| reader.remember(written)).map(|written| written.locations);
+        (writer, batch, locations)
+    });
+    task.await.map_err(|error| fail(engine, None, &error))
+}
+
+/// Writes what is left, with the running leases, and marks the journal as closed.
+async fn close(engine: &Arc<Engine>, mut writer: Writer) -> Result<()> {
+    let closing =
+        Kind::ShuttingDown.because("the gateway is shutting down; retry on another, or later");
+    let batches = engine.run(|shared| {
+        shared.state.record_leases();
+        let mut batches = Vec::new();
+        while shared.pressure() > Pressure::None {
+            batches.push(shared.take_batch(Batch::default()));
+        }
+        shared.stop(closing.clone(), &closing);
+        Ok(batches)
+    })?;
+    let mut batches = batches.into_iter();
+    while let Some((batch, flush)) = batches.next() {
+        (writer, _) = write(engine, writer, batch, &flush).await.inspect_err(|error| {
+            batches.by_ref().for_each(|(_, flush)| drop(flush.set(Outcome::Failed(error.clone()))));
+        })?;
+    }
+    let closed = tokio::task::spawn_blocking(|| writer.close()).await;
+    closed.unwrap_or_else(|error| Err(error.into())).map_err(|error| fail(engine, None, &error))
+}
+
+/// What the disk holds is unknown now, and only a replay can tell. So the broker stops for good.
+fn fail(engine: &Engine, flush: Option<&Flush>, cause: &dyn std::fmt::Display) -> Error {
+    let failure = Kind::BrokerUnavailable.because(format!("writing the journal failed: {cause}"));
+    let unknown = Kind::OutcomeUnknown.because(format!(
+        "{failure}; this may or may not have been stored, so retry it with an Idempotency-Key"
+    ));
+    if let Some(flush) = flush {
+        let _ = flush.set(Outcome::Failed(unknown.clone()));
+    }
+    engine.tell(|shared| shared.stop(failure.clone(), &unknown));
+    let _ = engine.failure.set(failure);
+    unknown
+}

@@ -1,0 +1,102 @@
+//! A receive, from getting in line to having the messages in hand.
+
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use super::engine::{Engine, Granted};
+use super::journal::Part;
+use super::state::Ticket;
+use crate::broker::{Delivery, Receive};
+use crate::error::{Kind, Result};
+
+/// How long a message that can't be read stands aside, so that it doesn't block its queue.
+const UNREADABLE_DELAY: Duration = Duration::from_secs(10);
+
+/// Takes a receiver out of its line if it is dropped before it has been answered.
+struct InLine<'a> {
+    engine: &'a Engine,
+    ticket: Option<Ticket>,
+}
+
+impl Drop for InLine<'_> {
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket {
+            self.engine.tell(|shared| {
+                shared.receivers.remove(&ticket.waiter);
+                shared.state.cancel(ticket);
+            });
+        }
+    }
+}
+
+impl Engine {
+    pub async fn receive(&self, receive: Receive) -> Result<Vec<Delivery>> {
+        let (sender, mut answer) = oneshot::channel();
+        let (ticket, is_new) = self.run(|shared| {
+            let ticket = shared.state.receive(&receive)?;
+            shared.receivers.insert(ticket.waiter, sender);
+            Ok((ticket, shared.state.is_being_declared(&receive.source)))
+        })?;
+        let mut in_line = InLine { engine: self, ticket: Some(ticket) };
+        if is_new {
+            self.run_durably(|_| Ok(())).await?;
+        }
+        let answer = match answer.try_recv() {
+            Ok(answer) => Ok(answer),
+            Err(oneshot::error::TryRecvError::Closed) => Err(()),
+            Err(oneshot::error::TryRecvError::Empty) => {
+                self.wait(answer, ticket, receive.wait).await.map_err(drop)
+            }
+        };
+        in_line.ticket = None;
+        let stopped = |()| Kind::ShuttingDown.because("the broker has stopped; retry later");
+        self.read(answer.map_err(stopped)??).await
+    }
+
+    async fn wait<T>(
+        &self,
+        mut answer: oneshot::Receiver<T>,
+        ticket: Ticket,
+        wait: Duration,
+    ) -> Result<T, oneshot::error::RecvError> {
+        if !wait.is_zero() {
+            if let Ok(answer) = tokio::time::timeout(wait, &mut answer).await {
+                return answer;
+            }
+            self.tell(|shared| {
+                if shared.receivers.contains_key(&ticket.waiter) {
+                    shared.state.hurry(ticket);
+                }
+            });
+        }
+        answer.await
+    }
+
+    async fn read(&self, Granted { mut claims, messages, pin }: Granted) -> Result<Vec<Delivery>> {
+        if let (Some(memory), Some(last)) =
+            (self.loader.make_room(&messages).await?, claims.last_mut())
+        {
+            last.charge(memory);
+        }
+        let loaded = self.loader.load(&messages, Part::Whole, &pin).await;
+        let (mut deliveries, mut failure) = (Vec::with_capacity(claims.len()), None);
+        for ((message, claim), stored) in loaded.into_iter().zip(claims).zip(&messages) {
+            match message {
+                Ok(message) => deliveries.push(Delivery {
+                    message,
+                    count: stored.place.deliveries.into(),
+                    claim,
+                }),
+                Err(error) => {
+                    let lease = self.signer.verify(claim.receipt())?;
+                    self.tell(|shared| {
+                        drop(shared.state.release(lease, Some(UNREADABLE_DELAY), false))
+                    });
+                    failure = Some(error);
+                }
+            }
+        }
+        failure.filter(|_| deliveries.is_empty()).map_or(Ok(deliveries), Err)
+    }
+}

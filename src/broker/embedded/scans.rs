@@ -1,0 +1,110 @@
+//! Browse, purge and move. They go through a backlog in slices, so that other queues carry on.
+
+use super::engine::Engine;
+use super::journal::Part;
+use super::loader::Pin;
+use super::record::Position;
+use super::state::Stored;
+use crate::broker::{Browse, Browsed, Fate, MessageState, Page, Sweep};
+use crate::error::{Error, Kind, Result};
+use crate::message::{Source, Timestamp};
+use crate::selector::Selector;
+
+const SLICE: usize = 1024;
+
+impl Engine {
+    async fn verdicts(
+        &self,
+        selector: Option<&Selector>,
+        messages: &[Stored],
+        pin: &Pin,
+    ) -> Vec<bool> {
+        match selector {
+            Some(selector) => self.loader.verdicts(selector, messages, pin).await,
+            None => vec![true; messages.len()],
+        }
+    }
+
+    pub async fn browse(&self, browse: Browse) -> Result<Page<Browsed>> {
+        let bad_cursor = |_| {
+            Kind::BadOption.because("after is not a cursor; give it the `next` of the page before")
+        };
+        let after = browse.after.as_deref().map(|text| u64::from_str_radix(text, 16)).transpose();
+        let mut start = after.map_err(bad_cursor)?.map_or(Position::default(), Position);
+        let slice_len = if browse.selector.is_some() { SLICE } else { browse.max_messages + 1 };
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        loop {
+            let (slice, pin) = self.run(|shared| {
+                Ok((shared.state.peek(&browse.source, start, slice_len)?, shared.pin()))
+            })?;
+            let Some((last, _)) = slice.last() else { return Ok(Page { items, next: None }) };
+            start = last.place.position.successor();
+            let (messages, states): (Vec<_>, Vec<_>) = slice.into_iter().unzip();
+            let verdicts = self.verdicts(browse.selector.as_ref(), &messages, &pin).await;
+            let (mut chosen, mut chosen_states, mut next) = (Vec::new(), Vec::new(), None);
+            let now = Timestamp::now();
+            for ((stored, state), selected) in messages.into_iter().zip(states).zip(verdicts) {
+                let leased = matches!(state, MessageState::Leased { .. });
+                if !selected
+                    || !leased && stored.place.expires.is_some_and(|expires| expires <= now)
+                {
+                    continue;
+                }
+                let count = items.len() + chosen.len();
+                bytes += if count == 0 { 0 } else { stored.size() };
+                if count == browse.max_messages || bytes > browse.max_bytes {
+                    next = Some(format!("{:016x}", stored.place.position.0));
+                    break;
+                }
+                chosen_states
+                    .push((state, u32::from(stored.place.deliveries) + u32::from(!leased)));
+                chosen.push(stored);
+            }
+            let _memory = self.loader.make_room(&chosen).await?;
+            for (message, (state, count)) in
+                self.loader.load(&chosen, Part::Whole, &pin).await.into_iter().zip(chosen_states)
+            {
+                items.push(Browsed { message: message?, count, state });
+            }
+            if next.is_some() {
+                return Ok(Page { items, next });
+            }
+        }
+    }
+
+    pub async fn sweep(&self, sweep: Sweep) -> Result<u64> {
+        if matches!((&sweep.fate, &sweep.source), (Fate::MoveToQueue(to), Source::Queue(from)) if to == from)
+        {
+            return Err(Kind::BadOption
+                .because("to names the queue that the messages are in; name another"));
+        }
+        let mut serials = 0..self.run(|shared| Ok(shared.state.horizon()))?;
+        let (mut count, max) = (0, sweep.max.unwrap_or(u64::MAX));
+        while count < max {
+            let (slice, pin) = self.run(|shared| {
+                Ok((shared.state.oldest(&sweep.source, serials.clone(), SLICE)?, shared.pin()))
+            })?;
+            let Some(last) = slice.last() else { break };
+            serials.start = last.place.position.serial() + 1;
+            let verdicts = self.verdicts(sweep.selector.as_ref(), &slice, &pin).await;
+            drop(pin);
+            let stopped = self.run_durably(|state| {
+                let mut selected = slice.iter().zip(verdicts).filter(|(_, selected)| *selected);
+                Ok(selected.try_for_each(|(stored, _)| {
+                    if count < max {
+                        count += u64::from(state.sweep(
+                            &sweep.source,
+                            stored.place.position,
+                            &sweep.fate,
+                        )?);
+                    }
+                    Ok(())
+                }))
+            });
+            stopped.await?.map_err(|error: Error| {
+                error.kind.because(format!("{error} (stopped after {count} messages)"))
+            })?;
+        }
+        Ok(count)
+    }
+}

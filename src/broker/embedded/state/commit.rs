@@ -1,0 +1,336 @@
+//! Sends and acknowledgements.
+//!
+//! A commit has two halves. The first checks all of it, reserves room and asks for its records.
+//! The second runs once those are durable, and only that one is seen by receivers.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::backlog::{Entry, Extras, Hold, Resident};
+use super::keys::Lookup;
+use super::leases::lease_lost;
+use super::ledger::{Alarm, Batch};
+use super::queue::weight;
+use super::topics::Hearer;
+use super::{LeaseId, QueueId, State};
+use crate::broker::embedded::record::{Location, Place, Placed, Position, Record};
+use crate::broker::{Committed, Idempotency};
+use crate::error::{Error, Kind, Result};
+use crate::message::{Address, IdRange, Message, MessageId, Source};
+
+/// About what the index of one queue needs for a message that is held in memory.
+const RESIDENT_ENTRY_BYTES: usize = 160;
+
+/// How far a commit has come.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Progress {
+    Done(Committed),
+    /// It is done when the open batch is durable. If `stores`, a full disk can still refuse it.
+    Writing {
+        committed: Committed,
+        stores: bool,
+    },
+    /// Another commit with its key is being written. Ask again when the open batch is durable.
+    Undecided,
+}
+
+/// The second half of a commit, apart from what its records say.
+#[derive(Default)]
+pub struct Pending {
+    records: Range<usize>,
+    residents: Vec<(Placed, Arc<Resident>)>,
+    /// Topic messages for listeners, held in memory if they are delayed.
+    published: Vec<(Arc<Message>, Option<Arc<Resident>>)>,
+    acks: SmallVec<[LeaseId; 1]>,
+}
+
+impl State {
+    pub fn commit(
+        &mut self,
+        sends: &[Arc<Message>],
+        acks: &[LeaseId],
+        forgive_gone: bool,
+        idempotency: Option<Idempotency>,
+    ) -> Result<Progress> {
+        match idempotency.map(|asked| self.keys.look_up(asked, self.ledger.now.wall)).transpose()? {
+            Some(Lookup::Repeat(ids)) => {
+                return Ok(Progress::Done(Committed { ids, duplicate: true }));
+            }
+            Some(Lookup::Unsettled) => return Ok(Progress::Undecided),
+            Some(Lookup::New) | None => {}
+        }
+        let mut pending = Pending::default();
+        for ack in acks {
+            if self.check_ack(*ack, forgive_gone)? {
+                pending.acks.push(*ack);
+            }
+        }
+        let stores = self.accept_all(sends, &mut pending)?;
+        // Some other request removed one of the messages, and that must be durable too.
+        let mut must_wait = pending.acks.len() < acks.len();
+        for ack in &pending.acks {
+            self.begin_ack(*ack);
+        }
+        let first = sends.first().map_or(MessageId(0), |message| message.id);
+        let ids = IdRange { first, count: sends.len() as u32 };
+        if let Some(idempotency) = idempotency {
+            self.keys.add(&mut self.ledger, idempotency, ids);
+        }
+        pending.records.end = self.ledger.batch.records.len();
+        must_wait |= !pending.records.is_empty();
+        let committed = Committed { ids, duplicate: false };
+        if must_wait {
+            self.ledger.batch.commits.push(pending);
+            return Ok(Progress::Writing { committed, stores });
+        }
+        self.complete(pending);
+        Ok(Progress::Done(committed))
+    }
+
+    /// Whether there is something to remove.
+    pub fn check_ack(&mut self, ack: LeaseId, forgive_gone: bool) -> Result<bool> {
+        if self.running(ack).is_ok() {
+            return Ok(true);
+        }
+        let backlog = self.queues.get(&ack.queue).map(|queue| &queue.backlog);
+        match backlog.filter(|backlog| backlog.entry(ack.position).is_some()) {
+            _ if !forgive_gone => Err(lease_lost()),
+            None => Ok(false),
+            Some(backlog) => match backlog.hold(ack.position) {
+                Some(Hold::Leased(lease)) if lease.token == ack.token && lease.settling > 0 => {
+                    Ok(true)
+                }
+                _ => Err(lease_lost()),
+            },
+        }
+    }
+
+    fn begin_ack(&mut self, LeaseId { queue, position, .. }: LeaseId) {
+        let Ok((queue, ledger)) = self.open(queue) else { return };
+        if let Some(lease) = queue.backlog.lease_mut(position) {
+            lease.settling += 1;
+        }
+        if queue.backlog.is_persistent(position) {
+            ledger.log(Record::Remove { source: queue.source.clone(), position });
+        }
+    }
+
+    /// Accepts every message or none. Returns whether any goes to the disk.
+    fn accept_all(&mut self, sends: &[Arc<Message>], pending: &mut Pending) -> Result<bool> {
+        let (start, size_bound) = (self.ledger.batch.records.len(), self.ledger.batch.size_bound);
+        pending.records = start..start;
+        if let Err(error) = sends.iter().try_for_each(|message| self.accept(message, pending)) {
+            self.ledger.batch.size_bound = size_bound;
+            let records = self.ledger.batch.records.split_off(start);
+            self.unreserve_all(&records, pending);
+            return Err(error);
+        }
+        Ok(self.ledger.batch.records.len() > start)
+    }
+
+    fn accept(&mut self, message: &Arc<Message>, pending: &mut Pending) -> Result<()> {
+        let targets = self.route(message, pending)?;
+        let body_len = message.body.len() as u64;
+        let in_inbox = matches!(message.destination, Address::Inbox(_));
+        let resident = if targets.is_empty() {
+            return Ok(());
+        } else if message.persistent && !in_inbox {
+            self.check_room_on_disk()?;
+            None
+        } else {
+            Some(self.make_resident(message, targets.len())?)
+        };
+        if let Some(full) = targets
+            .iter()
+            .filter_map(|id| self.queues.get(id))
+            .find(|queue| !queue.has_room(body_len))
+        {
+            return Err(full.destination_full());
+        }
+        let position = Position::new(message.priority, self.ledger.next_serial());
+        let mut placed = Placed { message: message.clone(), places: SmallVec::new() };
+        for id in targets {
+            let (queue, _) = self.open(id)?;
+            queue.incoming = (queue.incoming.0 + 1, queue.incoming.1 + body_len);
+            let (due, expires) = (message.deliver_at, message.expires);
+            let source = queue.source.clone();
+            placed.places.push(Place { source, position, deliveries: 0, due, expires, dead: None });
+        }
+        match resident {
+            Some(resident) => pending.residents.push((placed, resident)),
+            None => self.ledger.log(Record::Put(placed)),
+        }
+        Ok(())
+    }
+
+    /// The queues that are to hold a message.
+    fn route(
+        &mut self,
+        message: &Arc<Message>,
+        pending: &mut Pending,
+    ) -> Result<SmallVec<[QueueId; 2]>> {
+        let source = Source::from(&message.destination);
+        let Address::Topic(topic) = &message.destination else {
+            return Ok(SmallVec::from_slice(&[self.admit(&source)?]));
+        };
+        let (mut targets, mut heard, mut listened) = (SmallVec::new(), false, false);
+        for hearer in self.audience.of(topic) {
+            heard = true;
+            match hearer {
+                Hearer::Listener(_) => listened = true,
+                Hearer::Subscription(id) => {
+                    let selector = self.queues.get(&id).and_then(|queue| queue.selector.as_ref());
+                    if selector.is_none_or(|selector| selector.matches(message, 1)) {
+                        targets.push(id);
+                    }
+                }
+            }
+        }
+        if !heard && !self.config.auto_create {
+            self.find(&source)?;
+        }
+        let delayed = listened && message.deliver_at.is_some_and(|due| due > self.ledger.now.wall);
+        let resident = delayed.then(|| self.make_resident(message, 1)).transpose()?;
+        pending.published.push((message.clone(), resident));
+        Ok(targets)
+    }
+
+    fn make_resident(&mut self, message: &Arc<Message>, places: usize) -> Result<Arc<Resident>> {
+        let budget = match message.destination {
+            Address::Inbox(_) => &mut self.inbox_memory,
+            _ => &mut self.non_persistent_memory,
+        };
+        let charge = budget.charge(message.footprint() + places * RESIDENT_ENTRY_BYTES)?;
+        Ok(Arc::new(Resident { message: message.clone(), _charge: charge }))
+    }
+
+    pub fn check_room_on_disk(&self) -> Result<()> {
+        if self.disk_full { Err(storage_full()) } else { Ok(()) }
+    }
+
+    /// A batch is durable, and `locations` has one for each of its records.
+    pub fn written(&mut self, batch: &mut Batch, locations: &[Location]) {
+        for (record, location) in batch.records.iter().zip(locations) {
+            self.newest_segment = location.segment;
+            match record {
+                Record::Put(placed) => self.arrive(placed, *location, None),
+                Record::Copy(placed) => self.copied(placed, *location),
+                Record::Declare(declaration) => self.declared(&declaration.source, *location),
+                Record::Key(key) => self.keys.written(&mut self.ledger, *key, *location),
+                _ => {}
+            }
+        }
+        for pending in batch.commits.drain(..) {
+            self.complete(pending);
+        }
+    }
+
+    fn complete(&mut self, pending: Pending) {
+        for (placed, resident) in pending.residents {
+            self.arrive(&placed, Location::default(), Some(resident));
+        }
+        for ack in pending.acks {
+            if let Ok((queue, ledger)) = self.open(ack.queue) {
+                queue.totals.acked += u64::from(queue.remove(ledger, ack.position).is_some());
+            }
+        }
+        for (message, resident) in pending.published {
+            self.count_publication(&message.destination);
+            match (message.deliver_at.filter(|due| *due > self.ledger.now.wall), resident) {
+                (None, _) => self.announce(&message),
+                (Some(due), Some(resident)) => {
+                    let order = (due.0, self.ledger.next_serial());
+                    self.ledger.announcements.insert(order, resident);
+                }
+                (Some(_), None) => {}
+            }
+        }
+    }
+
+    fn arrive(&mut self, placed: &Placed, location: Location, resident: Option<Arc<Resident>>) {
+        for place in &placed.places {
+            let (entry, mut extras) = self.index(placed, place, location);
+            let Some(id) = self.unreserve(place, &placed.message) else { continue };
+            let Ok((queue, ledger)) = self.open(id) else { continue };
+            extras.resident.clone_from(&resident);
+            queue.totals.sent += 1;
+            let weight = if resident.is_some() { 0 } else { entry.weight };
+            queue.insert(ledger, place, Entry { weight, ..entry }, extras);
+        }
+    }
+
+    /// What a queue keeps in memory about a message.
+    pub(super) fn index(
+        &self,
+        placed: &Placed,
+        place: &Place,
+        location: Location,
+    ) -> (Entry, Extras) {
+        let message = &placed.message;
+        let weight = weight(location, placed.places.len(), place);
+        let entry = Entry { location, body_len: message.body.len() as u32, weight, deliveries: 0 };
+        let correlation = message.correlation_id.as_ref().map(|id| self.hasher.hash(id.as_bytes()));
+        (entry, Extras { group: message.group.clone(), correlation, ..Extras::default() })
+    }
+
+    /// Gives back the room reserved for a message, unless its queue has been deleted since.
+    fn unreserve(&mut self, place: &Place, message: &Message) -> Option<QueueId> {
+        let queue = self.queues.get_mut(&self.id_of(&place.source))?;
+        (queue.born < place.position.serial()).then(|| {
+            queue.incoming = (queue.incoming.0 - 1, queue.incoming.1 - message.body.len() as u64);
+            self.ledger.touch(queue.id);
+            queue.id
+        })
+    }
+
+    fn unreserve_all(&mut self, records: &[Record], pending: &Pending) {
+        let stored = records.iter().filter_map(|record| match record {
+            Record::Put(placed) => Some(placed),
+            _ => None,
+        });
+        for placed in stored.chain(pending.residents.iter().map(|(placed, _)| placed)) {
+            for place in &placed.places {
+                self.unreserve(place, &placed.message);
+            }
+        }
+    }
+
+    /// The disk has no room for a batch: undoes each commit in it that would store a message.
+    pub fn refuse_sends(&mut self, batch: &mut Batch) {
+        let mut kept = vec![true; batch.records.len()];
+        for mut pending in std::mem::take(&mut batch.commits) {
+            let records = &batch.records[pending.records.clone()];
+            if !records.iter().any(|record| matches!(record, Record::Put(_))) {
+                pending.records = 0..0;
+                batch.commits.push(pending);
+                continue;
+            }
+            self.unreserve_all(records, &pending);
+            if let Some(Record::Key(key)) = records.last() {
+                self.keys.remove(&mut self.ledger, key.idempotency.key);
+            }
+            for LeaseId { queue: id, position, .. } in pending.acks {
+                if let Ok((queue, ledger)) = self.open(id)
+                    && let Some(lease) = queue.backlog.lease_mut(position)
+                {
+                    lease.settling -= 1;
+                    // Its alarm may have rung, and been ignored, meanwhile.
+                    let alarm = lease.ends.map(|ends| (ends, Alarm::LeaseEnd(id, position)));
+                    ledger.steady_alarms.extend(alarm);
+                }
+            }
+            kept[pending.records].fill(false);
+        }
+        let mut kept = kept.into_iter();
+        batch.records.retain(|_| kept.next() == Some(true));
+        batch.size_bound = batch.records.iter().map(Record::size_bound).sum();
+    }
+}
+
+pub fn storage_full() -> Error {
+    Kind::StorageFull.because(
+        "the disk is full, and nothing was sent; receive or purge messages, or free space, and retry",
+    )
+}

@@ -1,0 +1,93 @@
+//! Who hears a topic: durable subscriptions, and live listeners.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::{QueueId, State};
+use crate::message::{Message, Pattern, Text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hearer {
+    Subscription(QueueId),
+    Listener(u64),
+}
+
+#[derive(Default)]
+pub struct Audience {
+    exact: BTreeMap<Text, (Pattern, BTreeSet<Hearer>)>,
+    /// Each of these is tried on every message.
+    wild: BTreeMap<Text, (Pattern, BTreeSet<Hearer>)>,
+}
+
+impl Audience {
+    fn table(&mut self, pattern: &Pattern) -> &mut BTreeMap<Text, (Pattern, BTreeSet<Hearer>)> {
+        if pattern.has_wildcards() { &mut self.wild } else { &mut self.exact }
+    }
+
+    pub fn add(&mut self, pattern: &Pattern, hearer: Hearer) {
+        let entry = self.table(pattern).entry(Text::new(&**pattern));
+        entry.or_insert_with(|| (pattern.clone(), BTreeSet::new())).1.insert(hearer);
+    }
+
+    pub fn remove(&mut self, pattern: &Pattern, hearer: Hearer) {
+        let table = self.table(pattern);
+        if let Some((_, hearers)) = table.get_mut(&**pattern) {
+            hearers.remove(&hearer);
+            if hearers.is_empty() {
+                table.remove(&**pattern);
+            }
+        }
+    }
+
+    /// All that hear a message sent to `topic`.
+    pub fn of(&self, topic: &str) -> impl Iterator<Item = Hearer> {
+        let wild = self.wild.values().filter(move |(pattern, _)| pattern.matches(topic));
+        self.exact
+            .get(topic)
+            .into_iter()
+            .chain(wild)
+            .flat_map(|(_, hearers)| hearers.iter().copied())
+    }
+
+    /// The subscriptions that were made with exactly this name or pattern.
+    pub fn subscriptions(&self, pattern: &str) -> impl Iterator<Item = QueueId> {
+        let hearers = self.exact.get(pattern).or_else(|| self.wild.get(pattern));
+        hearers.into_iter().flat_map(|(_, hearers)| hearers).filter_map(|hearer| match hearer {
+            Hearer::Subscription(id) => Some(*id),
+            Hearer::Listener(_) => None,
+        })
+    }
+}
+
+impl State {
+    /// Returns the id that the listener's [`Effect::Announce`](super::Effect)s will carry.
+    pub fn listen(&mut self, pattern: &Pattern) -> u64 {
+        let listener = self.ledger.next_serial();
+        self.audience.add(pattern, Hearer::Listener(listener));
+        listener
+    }
+
+    pub fn stop_listening(&mut self, pattern: &Pattern, listener: u64) {
+        self.audience.remove(pattern, Hearer::Listener(listener));
+    }
+
+    pub(super) fn announce(&mut self, message: &Arc<Message>) {
+        for hearer in self.audience.of(message.destination.name()) {
+            if let Hearer::Listener(listener) = hearer {
+                self.ledger.announce(listener, message);
+            }
+        }
+    }
+
+    pub(super) fn announce_due(&mut self, at_most: usize) {
+        for _ in 0..at_most {
+            match self.ledger.announcements.first_entry() {
+                Some(first) if first.key().0 <= self.ledger.now.wall.0 => {
+                    let resident = first.remove();
+                    self.announce(&resident.message);
+                }
+                _ => break,
+            }
+        }
+    }
+}
