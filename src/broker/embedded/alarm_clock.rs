@@ -17,7 +17,7 @@ pub async fn run(engine: Arc<Engine>) -> Result<()> {
             shared.armed = shared.state.deadlines();
             Ok(shared.armed)
         })?;
-        let now = engine.now();
+        let now = engine.host.now();
         let wall = (due.wall < u64::MAX)
             .then(|| due.wall.saturating_sub(now.wall.0).min(MAX_WALL_SLEEP_MS));
         let steady = (due.steady < u64::MAX).then(|| due.steady.saturating_sub(now.steady));

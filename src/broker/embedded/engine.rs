@@ -7,15 +7,15 @@ use foldhash::fast::RandomState;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, SetOnce, oneshot};
-use tokio::time::Instant;
 
+use super::host::Host;
 use super::journal::Store;
 use super::loader::{Loader, Pin};
 use super::receipt::Signer;
-use super::state::{Batch, Deadlines, Effect, Examination, Grant, Now, State, Stored, WaiterId};
+use super::state::{Batch, Deadlines, Effect, Examination, Grant, State, Stored, WaiterId};
 use crate::broker::{Claim, Custodian, Receipt, Sink};
 use crate::error::{Error, Kind, Result};
-use crate::message::{Message, Timestamp};
+use crate::message::Message;
 
 /// The open batch is closed at this size, which bounds a frame and the memory to encode it.
 const MAX_BATCH_BYTES: usize = 8 << 20;
@@ -156,8 +156,8 @@ enum Action {
 pub struct Engine {
     me: Weak<Self>,
     shared: Mutex<Shared>,
-    started: Instant,
     runtime: Handle,
+    pub host: Host,
     pub signer: Signer,
     pub store: Arc<Store>,
     pub loader: Loader,
@@ -167,14 +167,10 @@ pub struct Engine {
     pub failure: SetOnce<Error>,
 }
 
-pub fn now(started: Instant) -> Now {
-    Now { wall: Timestamp::now(), steady: started.elapsed().as_millis() as u64 }
-}
-
 impl Engine {
     pub fn new(
         state: State,
-        started: Instant,
+        host: Host,
         signer: Signer,
         store: Arc<Store>,
         loader: Loader,
@@ -196,7 +192,7 @@ impl Engine {
         Arc::new_cyclic(|me| Self {
             me: me.clone(),
             shared: Mutex::new(shared),
-            started,
+            host,
             runtime: Handle::current(),
             signer,
             store,
@@ -208,17 +204,13 @@ impl Engine {
         })
     }
 
-    pub fn now(&self) -> Now {
-        now(self.started)
-    }
-
     /// Runs one step of the state machine, unless the broker has stopped.
     pub fn run<T>(&self, commands: impl FnOnce(&mut Shared) -> Result<T>) -> Result<T> {
         let mut shared = self.shared.lock();
         if let Some(reason) = &shared.stopped {
             return Err(reason.clone());
         }
-        shared.state.begin(self.now());
+        shared.state.begin(self.host.now());
         shared.state.disk_full = self.store.is_full();
         let result = commands(&mut shared);
         let effects = shared.state.finish();

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, oneshot};
 
+use super::host::Host;
 use super::journal::{Part, Reader, StorageError, Wanted};
 use super::record::Place;
 use super::state::{Content, Stored};
@@ -27,6 +28,7 @@ const HEADS_BYTES: usize = 1 << 20;
 pub type Pin = Arc<oneshot::Sender<()>>;
 
 pub struct Loader {
+    host: Host,
     pub reader: Arc<Reader>,
     turns: [Mutex<()>; TURNS],
     /// In KiB.
@@ -35,10 +37,10 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub fn new(reader: Reader, outgoing_bytes: u64) -> Self {
+    pub fn new(host: Host, reader: Reader, outgoing_bytes: u64) -> Self {
         let outgoing_limit = (outgoing_bytes >> 10).clamp(1, 1 << 28) as u32;
         let outgoing = Arc::new(Semaphore::new(outgoing_limit as usize));
-        Self { reader: Arc::new(reader), turns: Default::default(), outgoing, outgoing_limit }
+        Self { host, reader: Arc::new(reader), turns: Default::default(), outgoing, outgoing_limit }
     }
 
     /// Waits for a share of the memory for messages on their way to receivers.
@@ -136,7 +138,7 @@ impl Loader {
         }
         let reader = self.reader.clone();
         let read = move || wanted.into_iter().map(|wanted| reader.read(wanted)).collect();
-        tokio::task::spawn_blocking(read).await.unwrap_or_default()
+        self.host.offload(read).await.unwrap_or_default()
     }
 
     /// Whether `selector` selects each message at its next delivery. It selects none that can't

@@ -6,6 +6,7 @@
 mod alarm_clock;
 mod config;
 mod engine;
+mod host;
 mod journal;
 mod loader;
 mod pump;
@@ -23,8 +24,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::task::JoinHandle;
-use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -33,7 +32,8 @@ pub use journal::StorageError;
 
 use crate::error::{Kind, Result};
 use engine::Engine;
-use journal::{Directory, Disk, Reader, Recovery};
+use host::{Host, RealSystem};
+use journal::{Directory, Disk, Reader, Recovery, Writer};
 use loader::Loader;
 use receipt::Signer;
 use state::State;
@@ -64,27 +64,18 @@ impl Embedded {
     pub async fn open(config: Config) -> Result<Self, OpenError> {
         let path = config.data.clone();
         let opened = async {
-            Self::open_on(Arc::new(Directory::open(&path, config.direct_io)?), config).await
+            let disk = Arc::new(Directory::open(&path, config.direct_io)?);
+            Self::open_on(Host::new(Arc::new(RealSystem)), disk, config).await
         };
         opened.await.map_err(|cause| OpenError { path, cause })
     }
 
-    async fn open_on(disk: Arc<dyn Disk>, config: Config) -> Result<Self, StorageError> {
-        let started = Instant::now();
-        let recover: JoinHandle<Result<_, StorageError>> = tokio::task::spawn_blocking(move || {
-            let recovery = Recovery::begin(disk)?;
-            let [signing_key, hashing_key] = recovery.secret();
-            let mut state = State::new(config.clone(), &hashing_key);
-            state.begin(engine::now(started));
-            let (store, writer) =
-                recovery.replay(config.segment_bytes, |record, at| state.replay(record, at))?;
-            state.resume(writer.segment());
-            let cache_bytes = usize::try_from(config.cache_bytes).unwrap_or(usize::MAX);
-            let loader =
-                Loader::new(Reader::new(store.clone(), cache_bytes), config.outgoing_bytes);
-            Ok((Engine::new(state, started, Signer::new(&signing_key), store, loader), writer))
-        });
-        let (engine, writer) = recover.await.map_err(std::io::Error::from)??;
+    async fn open_on(
+        host: Host,
+        disk: Arc<dyn Disk>,
+        config: Config,
+    ) -> Result<Self, StorageError> {
+        let (engine, writer) = host.clone().offload(move || recover(host, disk, config)).await??;
         let (stop_reclaimer, stop_pump) = (CancellationToken::new(), CancellationToken::new());
         let tasks = Tasks {
             reclaimer: spawn(reclaim::run(engine.clone(), stop_reclaimer.clone())),
@@ -108,6 +99,24 @@ impl Embedded {
         self.engine.store.unlock();
         Ok(())
     }
+}
+
+fn recover(
+    host: Host,
+    disk: Arc<dyn Disk>,
+    config: Config,
+) -> Result<(Arc<Engine>, Writer), StorageError> {
+    let recovery = Recovery::begin(disk)?;
+    let [signing_key, hashing_key] = recovery.secret();
+    let mut state = State::new(config.clone(), &hashing_key);
+    state.begin(host.now());
+    let (store, writer) =
+        recovery.replay(config.segment_bytes, |record, at| state.replay(record, at))?;
+    state.resume(writer.segment());
+    let reader =
+        Reader::new(store.clone(), usize::try_from(config.cache_bytes).unwrap_or(usize::MAX));
+    let loader = Loader::new(host.clone(), reader, config.outgoing_bytes);
+    Ok((Engine::new(state, host, Signer::new(&signing_key), store, loader), writer))
 }
 
 fn spawn<T: Send + 'static>(

@@ -83,7 +83,7 @@ async fn append(
     batch: Batch,
 ) -> Result<(Writer, Batch, Result<Vec<Location>, WriteError>)> {
     let reader = engine.loader.reader.clone();
-    let task = tokio::task::spawn_blocking(move || {
+    let task = engine.host.offload(move || {
         let written = writer.append(&batch.records, batch.size_bound);
         let locations =
             written.inspect(|written| reader.remember(written)).map(|written| written.locations);
@@ -111,8 +111,8 @@ async fn close(engine: &Arc<Engine>, mut writer: Writer) -> Result<()> {
             batches.by_ref().for_each(|(_, flush)| drop(flush.set(Outcome::Failed(error.clone()))));
         })?;
     }
-    let closed = tokio::task::spawn_blocking(|| writer.close()).await;
-    closed.unwrap_or_else(|error| Err(error.into())).map_err(|error| fail(engine, None, &error))
+    let closed = engine.host.offload(|| writer.close()).await;
+    closed.flatten().map_err(|error| fail(engine, None, &error))
 }
 
 /// What the disk holds is unknown now, and only a replay can tell. So the broker stops for good.

@@ -65,9 +65,8 @@ async fn on_store<T: Send + 'static>(
     action: impl FnOnce(&Store) -> io::Result<T> + Send + 'static,
 ) -> Result<T> {
     let store = engine.store.clone();
-    let done = tokio::task::spawn_blocking(move || action(&store)).await;
-    done.unwrap_or_else(|error| Err(error.into()))
-        .map_err(|error| Kind::BrokerUnavailable.because(error.to_string()))
+    let done = engine.host.offload(move || action(&store)).await;
+    done.flatten().map_err(|error| Kind::BrokerUnavailable.because(error.to_string()))
 }
 
 async fn free(engine: &Engine) -> Result<()> {
@@ -124,7 +123,7 @@ async fn carry_forward(engine: &Engine, before: u32) -> Result<()> {
         .run_durably(|state| Ok(state.search(&mut cursor, before, SEARCH_SLICE, &mut tenants)))
         .await?
     {}
-    let sort = tokio::task::spawn_blocking(move || {
+    let sort = engine.host.offload(move || {
         tenants.sort_unstable();
         tenants
     });

@@ -7,7 +7,7 @@ use super::record::Position;
 use super::state::Stored;
 use crate::broker::{Browse, Browsed, Fate, MessageState, Page, Sweep};
 use crate::error::{Error, Kind, Result};
-use crate::message::{Source, Timestamp};
+use crate::message::Source;
 use crate::selector::Selector;
 
 const SLICE: usize = 1024;
@@ -42,7 +42,7 @@ impl Engine {
             let (messages, states): (Vec<_>, Vec<_>) = slice.into_iter().unzip();
             let verdicts = self.verdicts(browse.selector.as_ref(), &messages, &pin).await;
             let (mut chosen, mut chosen_states, mut next) = (Vec::new(), Vec::new(), None);
-            let now = Timestamp::now();
+            let now = self.host.now().wall;
             for ((stored, state), selected) in messages.into_iter().zip(states).zip(verdicts) {
                 let leased = matches!(state, MessageState::Leased { .. });
                 if !selected

@@ -23,6 +23,7 @@ pub trait File: Send + Sync {
 pub trait Disk: Send + Sync {
     fn list(&self) -> io::Result<Vec<String>>;
     fn open(&self, name: &str) -> io::Result<Box<dyn File>>;
+    fn open_to_overwrite(&self, name: &str) -> io::Result<Box<dyn File>>;
     /// Makes an empty file, in place of any that has the name. If `aligned`, every write to it
     /// will be aligned to [`BLOCK`].
     fn create(&self, name: &str, aligned: bool) -> io::Result<Box<dyn File>>;
@@ -90,6 +91,10 @@ impl Disk for Directory {
 
     fn open(&self, name: &str) -> io::Result<Box<dyn File>> {
         Ok(Box::new(fs::File::open(self.path.join(name))?))
+    }
+
+    fn open_to_overwrite(&self, name: &str) -> io::Result<Box<dyn File>> {
+        Ok(Box::new(self.open_to_write(name, false)?))
     }
 
     fn create(&self, name: &str, aligned: bool) -> io::Result<Box<dyn File>> {

@@ -11,6 +11,8 @@ mod message_codec;
 mod reader;
 mod recovery;
 mod segment;
+#[cfg(test)]
+mod simulated;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -21,6 +23,8 @@ use std::io;
 pub use disk::{Directory, Disk};
 pub use reader::{Part, Reader, Wanted};
 pub use recovery::Recovery;
+#[cfg(test)]
+pub use simulated::{Fault, SimulatedDisk};
 pub use store::Store;
 pub use writer::{WriteError, Writer};
 

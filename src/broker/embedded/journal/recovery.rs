@@ -33,6 +33,8 @@ impl Recovery {
         // A newer format is refused before even the lock file is made.
         Manifest::read(&*disk)?;
         let lock = disk.lock()?.ok_or(StorageError::InUse)?;
+        // The process may have died before it synced the names that are relied on here.
+        disk.sync()?;
         let numbers: Vec<_> =
             disk.list()?.iter().filter_map(|name| segment::number(name)).collect();
         let manifest = match Manifest::read(&*disk)? {
@@ -90,8 +92,7 @@ impl Recovery {
             if known_end.is_none() {
                 torn =
                     scanner.torn_tail(end)?.map(|bytes| (format!("{}.torn", scanner.name), bytes));
-                // The process may have died between a write and its sync.
-                scanner.file.sync()?;
+                scanner.secure_last_frame(&*disk, end)?;
             }
             ends.insert(number, end);
         }
@@ -130,6 +131,7 @@ struct Scanner {
     file: Box<dyn File>,
     len: u64,
     header: Header,
+    last_frame: Option<u32>,
     window: Bytes,
     window_offset: u64,
 }
@@ -152,7 +154,15 @@ impl Scanner {
         let header = header
             .filter(|header| header.number == number)
             .ok_or_else(|| damaged("its header is wrong"))?;
-        Ok(Self { name, file, len, header, window: Bytes::new(), window_offset: 0 })
+        Ok(Self {
+            name,
+            file,
+            len,
+            header,
+            last_frame: None,
+            window: Bytes::new(),
+            window_offset: 0,
+        })
     }
 
     /// Replays the frames up to `known_end`, or else up to the first bad one. Returns their end.
@@ -180,6 +190,7 @@ impl Scanner {
             while let Some((record, range)) = decoder.record().map_err(malformed)? {
                 apply(record, locate(range));
             }
+            self.last_frame = Some(offset);
             offset = next;
         }
         Ok(offset)
@@ -199,6 +210,16 @@ impl Scanner {
             .map(|frame| frame.slice(FRAME_HEADER_LEN..FRAME_HEADER_LEN + len));
         let next = u32::try_from(offset + padded as u64).ok();
         Ok(payload.filter(|payload| self.header.checksum(payload) == checksum).zip(next))
+    }
+
+    /// The last frame may be only in the page cache: the process died before its sync, or that sync
+    /// failed, after which the system takes the pages for clean. Writing it again covers both.
+    fn secure_last_frame(&self, disk: &dyn Disk, end: u32) -> io::Result<()> {
+        let Some(start) = self.last_frame else { return Ok(()) };
+        let frame = disk::read(&*self.file, start.into(), (end - start) as usize)?;
+        let file = disk.open_to_overwrite(&self.name)?;
+        file.write_at(&frame, start.into())?;
+        file.sync()
     }
 
     /// What a crash left after the last whole frame, if anything.

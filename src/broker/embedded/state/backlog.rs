@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, hash_map};
 use std::sync::Arc;
 
-use foldhash::fast::RandomState;
+use foldhash::fast::{FixedState, RandomState};
 
 use super::budget::Charge;
 use super::dense::DenseMap;
@@ -91,7 +91,7 @@ impl Group {
 pub struct Backlog {
     entries: DenseMap<Entry>,
     extras: DenseMap<Extras>,
-    holds: HashMap<Position, Hold, RandomState>,
+    holds: HashMap<Position, Hold, FixedState>,
     groups: HashMap<Text, Group, RandomState>,
     ready: DenseMap<()>,
     /// The ready messages that have a correlation id, by its hash.

@@ -28,7 +28,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::fast::RandomState;
+use foldhash::fast::FixedState;
 use siphasher::sip::SipHasher13;
 
 pub use alarms::Deadlines;
@@ -124,7 +124,8 @@ pub enum Effect {
 pub struct State {
     config: Config,
     hasher: SipHasher13,
-    queues: HashMap<QueueId, Box<Queue>, RandomState>,
+    /// The ids are keyed already, and a fixed order lets a simulation be replayed.
+    queues: HashMap<QueueId, Box<Queue>, FixedState>,
     /// Queues and topics by address.
     listed: BTreeMap<String, QueueId>,
     /// How many destinations count toward the limit.
