@@ -12,7 +12,8 @@ use crate::message::{Address, Message, MessageId};
 
 async fn send(broker: &Embedded, address: &str, count: usize) -> Result<()> {
     let message = Message::new(MessageId(0), Address::parse(address)?, EPOCH);
-    let sends = vec![Arc::new(Message { body: vec![b'x'; 20].into(), ..message }); count];
+    let message = Arc::new(Message { body: vec![b'x'; 20].into(), ..message });
+    let sends = vec![message; count];
     broker.commit(Commit { sends, ..Commit::default() }).await.map(drop)
 }
 

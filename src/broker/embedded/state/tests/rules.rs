@@ -99,6 +99,20 @@ fn sends_in_flight_count_toward_a_full_queue() {
 }
 
 #[test]
+fn a_group_has_one_message_out_even_when_an_earlier_one_becomes_durable_later() {
+    let mut rig = Rig::new();
+    let member = |number, persistent| {
+        [Arc::new(Message { group: Some("g".into()), persistent, ..message(number, "queue/q") })]
+    };
+    rig.state.commit(&member(1, true), &[], false, None).unwrap();
+    rig.state.commit(&member(2, false), &[], false, None).unwrap();
+    rig.state.receive(&poll(&queue("q"))).unwrap();
+    assert_eq!(rig.state.finish().len(), 1);
+    rig.settle();
+    assert!(rig.receive(&poll(&queue("q"))).is_empty());
+}
+
+#[test]
 fn setting_the_wall_clock_ends_no_lease() {
     let mut rig = Rig::new();
     rig.send(message(1, "queue/q"));
