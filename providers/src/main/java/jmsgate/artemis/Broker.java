@@ -1,0 +1,52 @@
+package jmsgate.artemis;
+
+import java.io.File;
+import java.util.Set;
+import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
+import org.apache.activemq.artemis.core.security.CheckType;
+import org.apache.activemq.artemis.core.security.Role;
+import org.apache.activemq.artemis.core.server.ActiveMQServers;
+import org.apache.activemq.artemis.spi.core.security.ActiveMQSecurityManager;
+
+/**
+ * Artemis with no address settings, so it drops a message that it gives up on. Arguments: the data
+ * directory, the port, and optionally a TLS port and a key store.
+ */
+public final class Broker {
+  private Broker() {}
+
+  private static final class Guest implements ActiveMQSecurityManager {
+    @Override
+    public boolean validateUser(String user, String password) {
+      return "guest".equals(user) && "guest".equals(password);
+    }
+
+    @Override
+    public boolean validateUserAndRole(
+        String user, String password, Set<Role> roles, CheckType check) {
+      return validateUser(user, password);
+    }
+  }
+
+  public static void main(String[] args) throws Exception {
+    var config = new ConfigurationImpl();
+    config.setBrokerInstance(new File(args[0]));
+    config.setJMXManagementEnabled(false);
+    // The one port speaks both AMQP and Artemis's own protocol.
+    config.addAcceptorConfiguration("plain", "tcp://127.0.0.1:" + args[1]);
+    if (args.length > 2) {
+      var tls = "?sslEnabled=true;keyStorePassword=secret;keyStorePath=" + args[3];
+      config.addAcceptorConfiguration("tls", "tcp://127.0.0.1:" + args[2] + tls);
+    }
+    var server = ActiveMQServers.newActiveMQServer(config, null, new Guest());
+    server.start();
+    Runtime.getRuntime().addShutdownHook(new Thread(() -> {
+      try {
+        server.stop();
+      } catch (Exception e) {
+        e.printStackTrace();
+      }
+    }));
+    Thread.currentThread().join();
+  }
+}
