@@ -35,7 +35,7 @@ impl MessageType {
     pub const ALL: [Self; 6] =
         [Self::Message, Self::Text, Self::Bytes, Self::Map, Self::Stream, Self::Object];
 
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         match self {
             Self::Message => "message",
             Self::Text => "text",

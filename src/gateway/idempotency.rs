@@ -1,0 +1,142 @@
+//! The digests by which a broker recognises a repeated request.
+//!
+//! They are stored, so they must not depend on the platform or the compiler.
+
+use sha2::{Digest, Sha256};
+
+use crate::broker::Idempotency;
+use crate::message::{Address, Message, Value};
+use crate::wire::{Draft, Submission};
+
+/// The fingerprint is of what was asked for, not of how it was spelled.
+pub fn digests(submission: &Submission) -> Option<Idempotency> {
+    let caller_key = submission.idempotency_key.as_ref()?;
+    let mut key = Digester::default();
+    key.address(submission.address.as_ref());
+    key.field(Some(caller_key));
+
+    let mut fingerprint = Digester::default();
+    fingerprint.number(Some(submission.drafts.len() as u64));
+    for draft in &submission.drafts {
+        fingerprint.draft(draft);
+    }
+    for receipt in &submission.acks {
+        fingerprint.field(Some(receipt));
+    }
+    Some(Idempotency { key: key.finish(), fingerprint: fingerprint.finish() })
+}
+
+#[derive(Default)]
+struct Digester(Sha256);
+
+impl Digester {
+    fn draft(&mut self, Draft { message, ttl, delay }: &Draft) {
+        let Message {
+            // A retry has its own id, time and place in a trace.
+            id: _,
+            timestamp: _,
+            traceparent: _,
+            destination,
+            message_type,
+            content_type,
+            body,
+            priority,
+            persistent,
+            expires,
+            deliver_at,
+            correlation_id,
+            reply_to,
+            jms_type,
+            group,
+            properties,
+        } = message;
+        self.address(Some(destination));
+        self.address(reply_to.as_ref());
+        self.field(Some(message_type.name()));
+        self.field(Some(body));
+        self.field(Some([*priority, u8::from(*persistent)]));
+        for text in [content_type, correlation_id, jms_type, group] {
+            self.field(text.as_ref());
+        }
+        for time in [expires, deliver_at] {
+            self.number(time.map(|time| time.0));
+        }
+        for duration in [ttl, delay] {
+            self.field(duration.map(|duration| duration.as_millis().to_le_bytes()));
+        }
+        let mut by_name: Vec<_> = properties.iter().collect();
+        by_name.sort_by_key(|(name, _)| name);
+        self.number(Some(by_name.len() as u64));
+        for (name, value) in by_name {
+            self.field(Some(name));
+            self.value(value);
+        }
+    }
+
+    fn value(&mut self, value: &Value) {
+        let (tag, bytes): (u8, &[u8]) = match value {
+            Value::Boolean(flag) => (0, &[u8::from(*flag)]),
+            Value::Byte(n) => (1, &n.to_le_bytes()),
+            Value::Short(n) => (2, &n.to_le_bytes()),
+            Value::Int(n) => (3, &n.to_le_bytes()),
+            Value::Long(n) => (4, &n.to_le_bytes()),
+            Value::Float(n) => (5, &n.to_le_bytes()),
+            Value::Double(n) => (6, &n.to_le_bytes()),
+            Value::String(text) => (7, text.as_bytes()),
+        };
+        self.0.update([tag]);
+        self.field(Some(bytes));
+    }
+
+    fn address(&mut self, address: Option<&Address>) {
+        self.field(address.map(Address::kind));
+        self.field(address.map(|address| address.name().as_bytes()));
+    }
+
+    fn number(&mut self, number: Option<u64>) {
+        self.field(number.map(u64::to_le_bytes));
+    }
+
+    /// The length goes first, so that no two lists of fields give the same bytes.
+    fn field(&mut self, field: Option<impl AsRef<[u8]>>) {
+        let bytes = field.as_ref().map(AsRef::as_ref);
+        self.0.update(bytes.map_or(u64::MAX, |bytes| bytes.len() as u64).to_le_bytes());
+        self.0.update(bytes.unwrap_or_default());
+    }
+
+    fn finish(self) -> u128 {
+        self.0.finalize().iter().take(16).fold(0, |digest, &byte| digest << 8 | u128::from(byte))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::options::Opt;
+    use crate::wire::{Head, Limits};
+
+    fn of(address: &str, query: &str) -> Idempotency {
+        let limits = Limits::default();
+        let mut head = Head { idempotency_key: Some("k".into()), ..Head::default() };
+        head.read(Some(query), &http::HeaderMap::new(), Opt::ALL, &limits).unwrap();
+        let address = Address::parse(address).unwrap();
+        digests(&Submission::of_send(address, &head, "body".into(), &limits).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn spelling_does_not_count() {
+        let spelled_out = r#"priority=4&ttl=60s&properties={"b":"2","a":"1"}"#;
+        assert_eq!(of("queue/q", "ttl=1m&property.a=1&property.b=2"), of("queue/q/", spelled_out));
+    }
+
+    #[test]
+    fn each_option_counts_and_the_key_belongs_to_its_address() {
+        let queries = ["", "type=a", "group=a", "ack=a", "ttl=1s", "delay=1s", "property.a="];
+        let mut fingerprints = queries.map(|query| of("queue/q", query).fingerprint).to_vec();
+        fingerprints.sort_unstable();
+        fingerprints.dedup();
+        assert_eq!(fingerprints.len(), queries.len());
+        assert_eq!(of("queue/q", "").key, of("queue/q", "type=a").key);
+        assert_ne!(of("queue/q", "").key, of("topic/q", "").key);
+    }
+}

@@ -1,0 +1,142 @@
+//! Looking at destinations, and changing them.
+
+use super::{Gateway, PAGE_BYTES};
+use crate::broker::{Browse, Browsed, Description, Fate, List, Page, SettingsChange, Sweep};
+use crate::error::{Kind, Result};
+use crate::message::{Address, Name, Source};
+use crate::wire::documents::{Backoff, Destination, Destinations, Settings, Span};
+use crate::wire::options::Options;
+
+const DEFAULT_PAGE_SIZE: usize = 100;
+
+impl Gateway {
+    pub async fn browse(&self, named: Source, options: &Options) -> Result<Page<Browsed>> {
+        let browse = Browse {
+            source: self.resolve(named, options)?,
+            selector: options.selector.clone(),
+            max_messages: options.max.unwrap_or(DEFAULT_PAGE_SIZE),
+            max_bytes: PAGE_BYTES,
+            after: options.after.as_deref().map(String::from),
+        };
+        self.broker.browse(browse).await
+    }
+
+    pub async fn list(&self, options: &Options) -> Result<Destinations> {
+        let list = List {
+            prefix: options.prefix.as_deref().unwrap_or_default().to_owned(),
+            max: options.max.unwrap_or(DEFAULT_PAGE_SIZE),
+            after: options.after.as_deref().map(String::from),
+        };
+        let Page { items, next } = self.broker.list(list).await?;
+        Ok(Destinations { destinations: items.into_iter().map(document).collect(), next })
+    }
+
+    pub async fn describe(&self, named: Source, options: &Options) -> Result<Destination> {
+        self.broker.describe(&self.resolve(named, options)?).await.map(document)
+    }
+
+    pub async fn declare(
+        &self,
+        named: Source,
+        options: &Options,
+        settings: Settings,
+    ) -> Result<Destination> {
+        let source = self.resolve(named, options)?;
+        if options.selector.is_some() && source.subscription().is_none() {
+            let why = "selector: only a subscription keeps one; give it with each receive instead";
+            return Err(Kind::BadOption.because(why));
+        }
+        let change = self.change(settings)?;
+        self.broker.declare(&source, options.selector.clone(), change).await.map(document)
+    }
+
+    pub async fn delete(&self, named: Source, options: &Options) -> Result<()> {
+        self.broker.delete(&self.resolve(named, options)?, options.force.unwrap_or(false)).await
+    }
+
+    pub async fn purge(&self, named: Source, options: &Options) -> Result<u64> {
+        self.sweep(named, options, Fate::Purge).await
+    }
+
+    pub async fn move_messages(&self, named: Source, options: &Options) -> Result<u64> {
+        let fate = match options.to.clone() {
+            Some(to) => Fate::MoveToQueue(self.queue(to, "to", Kind::BadOption)?),
+            None => Fate::MoveToOrigin,
+        };
+        self.sweep(named, options, fate).await
+    }
+
+    async fn sweep(&self, named: Source, options: &Options, fate: Fate) -> Result<u64> {
+        let source = self.resolve(named, options)?;
+        let selector = options.selector.clone();
+        self.broker.sweep(Sweep { source, selector, max: options.max_moved, fate }).await
+    }
+
+    fn change(&self, settings: Settings) -> Result<SettingsChange> {
+        let backoff = settings.retry_backoff.unwrap_or_default();
+        let factor = backoff.factor.and_then(|factor| factor.as_f64());
+        if settings.max_deliveries == Some(0) {
+            return Err(Kind::BadBody.because("maxDeliveries: it is 0; use 1 to 65535"));
+        }
+        if factor.is_some_and(|factor| factor < 1.0) {
+            return Err(Kind::BadBody.because("retryBackoff.factor: it is too small; use 1 or more"));
+        }
+        let queue = |to: String| self.queue(Address::parse(&to)?, "deadLetterTo", Kind::BadBody);
+        Ok(SettingsChange {
+            max_deliveries: settings.max_deliveries,
+            backoff_initial: backoff.initial.map(|span| span.0),
+            backoff_factor: factor,
+            backoff_max: backoff.max.map(|span| span.0),
+            dead_letter_to: settings.dead_letter_to.map(|to| to.map(queue).transpose()).transpose()?,
+            dead_letter_expired: settings.dead_letter_expired,
+            max_messages: settings.max_messages,
+            max_bytes: settings.max_bytes,
+        })
+    }
+
+    /// The queue that `address`, given as `role`, stands for.
+    fn queue(&self, mut address: Address, role: &str, refusal: Kind) -> Result<Name> {
+        self.aliases.resolve(&mut address);
+        match address {
+            Address::Queue(name) => Ok(name),
+            other => Err(refusal.because(format!("{role}: {other} is not a queue; name a queue"))),
+        }
+    }
+}
+
+fn document(description: Description) -> Destination {
+    let Description { source, settings, selector, depth, totals, subscriptions } = description;
+    let backoff = settings.retry_backoff;
+    // A factor of 2 is shown as it was given, not as 2.0.
+    let factor = backoff.factor.to_string().parse().ok();
+    Destination {
+        address: source.to_plain(),
+        subscription: source.subscription().map(|name| name.to_string()),
+        selector: selector.map(|selector| selector.text().to_owned()),
+        settings: Settings {
+            max_deliveries: Some(settings.max_deliveries),
+            retry_backoff: Some(Backoff {
+                initial: Some(Span(backoff.initial)),
+                factor,
+                max: Some(Span(backoff.max)),
+            }),
+            dead_letter_to: Some(settings.dead_letter_to.map(|to| Address::Queue(to).to_plain())),
+            dead_letter_expired: Some(settings.dead_letter_expired),
+            max_messages: Some(settings.max_messages),
+            max_bytes: Some(settings.max_bytes),
+        },
+        ready: depth.ready,
+        leased: depth.leased,
+        delayed: depth.delayed,
+        bytes: depth.bytes,
+        waiting: depth.waiting,
+        oldest_age_ms: u64::try_from(depth.oldest_age.as_millis()).unwrap_or(u64::MAX),
+        sent: totals.sent,
+        acked: totals.acked,
+        redelivered: totals.redelivered,
+        expired: totals.expired,
+        dead_lettered: totals.dead_lettered,
+        subscriptions: matches!(source, Source::Topic(_))
+            .then(|| subscriptions.into_iter().map(document).collect()),
+    }
+}

@@ -1,0 +1,200 @@
+//! What a content type says about a body: its JMS type, and the charset it must be valid in.
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use super::{json, properties, within};
+use crate::error::{Kind, Result};
+use crate::message::{Message, MessageType};
+
+pub const TEXT: &str = "text/plain;charset=UTF-8";
+pub const JSON: &str = "application/json";
+pub const MAP: &str = "application/vnd.jms.map+json";
+pub const STREAM: &str = "application/vnd.jms.stream+json";
+pub const OBJECT: &str = "application/x-java-serialized-object";
+pub const ENVELOPE: &str = "application/vnd.jms.envelope+json";
+
+/// Whether `content_type` is `wanted`, whatever its parameters and letter case.
+pub fn is(content_type: Option<&str>, wanted: &str) -> bool {
+    content_type.is_some_and(|content_type| essence(content_type).eq_ignore_ascii_case(wanted))
+}
+
+fn essence(content_type: &str) -> &str {
+    let end = content_type.bytes().position(|byte| byte == b';');
+    end.and_then(|end| content_type.get(..end)).unwrap_or(content_type).trim_ascii()
+}
+
+fn implied_type(content_type: &str) -> MessageType {
+    let essence = essence(content_type).as_bytes();
+    let same = |part: Option<&[u8]>, text: &str| {
+        part.is_some_and(|part| part.eq_ignore_ascii_case(text.as_bytes()))
+    };
+    let is = |text| same(Some(essence), text);
+    let ends = |text: &str| same(essence.get(essence.len().wrapping_sub(text.len())..), text);
+    if is(MAP) {
+        MessageType::Map
+    } else if is(STREAM) {
+        MessageType::Stream
+    } else if is(OBJECT) {
+        MessageType::Object
+    } else if same(essence.get(..5), "text/")
+        || ["/json", "+json", "/xml", "+xml"].into_iter().any(ends)
+        || is("application/x-www-form-urlencoded")
+    {
+        MessageType::Text
+    } else {
+        MessageType::Bytes
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Charset {
+    Undeclared,
+    /// `encoding_rs` follows browsers, which take this label for Windows-1252.
+    Ascii,
+    /// With no byte order in its name.
+    Utf16,
+    Known(&'static Encoding),
+    Unknown,
+}
+
+impl Charset {
+    fn of(content_type: Option<&str>) -> Self {
+        let content_type = match content_type {
+            Some(TEXT) => return Self::Known(UTF_8),
+            Some(content_type) if content_type.contains(';') => content_type,
+            _ => return Self::Undeclared,
+        };
+        let mut parameters = content_type.split(';').filter_map(|part| part.split_once('='));
+        let label = parameters.find(|(name, _)| name.trim_ascii().eq_ignore_ascii_case("charset"));
+        let Some((_, label)) = label else { return Self::Undeclared };
+        let label = label.trim_ascii().trim_matches('"');
+        if label.eq_ignore_ascii_case("us-ascii") || label.eq_ignore_ascii_case("ascii") {
+            Self::Ascii
+        } else if label.eq_ignore_ascii_case("utf-16") {
+            Self::Utf16
+        } else {
+            Encoding::for_label_no_replacement(label.as_bytes()).map_or(Self::Unknown, Self::Known)
+        }
+    }
+
+    fn admits(self, body: &[u8]) -> bool {
+        let decodes = |encoding: &'static Encoding| {
+            encoding.decode_without_bom_handling_and_without_replacement(body).is_some()
+        };
+        match self {
+            Self::Undeclared => decodes(UTF_8),
+            Self::Ascii => body.is_ascii(),
+            Self::Utf16 => decodes(Encoding::for_bom(body).map_or(UTF_16BE, |(order, _)| order)),
+            Self::Known(encoding) => decodes(encoding),
+            Self::Unknown => false,
+        }
+    }
+}
+
+/// Whether the UTF-8 in `body` means the same in the charset that `content_type` declares.
+pub fn reads_as_utf8(content_type: Option<&str>, body: &[u8]) -> bool {
+    match Charset::of(content_type) {
+        Charset::Undeclared => true,
+        Charset::Ascii => body.is_ascii(),
+        Charset::Known(encoding) => {
+            encoding == UTF_8 || encoding.is_ascii_compatible() && body.is_ascii()
+        }
+        Charset::Utf16 | Charset::Unknown => false,
+    }
+}
+
+/// Whether a line feed in `body` would be two bytes.
+pub fn is_utf16(content_type: Option<&str>, body: &[u8]) -> bool {
+    let wide = |encoding| encoding == UTF_16BE || encoding == UTF_16LE;
+    match Charset::of(content_type) {
+        Charset::Undeclared => Encoding::for_bom(body).is_some_and(|(encoding, _)| wide(encoding)),
+        Charset::Known(encoding) => wide(encoding),
+        charset => charset == Charset::Utf16,
+    }
+}
+
+/// The body as a string, if it is text that an envelope can carry as one.
+pub fn as_text(message: &Message) -> Option<&str> {
+    let text = str::from_utf8(&message.body).ok()?;
+    let binary = match message.message_type {
+        MessageType::Object => true,
+        MessageType::Bytes => text.bytes().fold(false, |any, byte| {
+            any | (byte < 0x20) & (byte != b'\t') & (byte != b'\n') & (byte != b'\r')
+        }),
+        _ => false,
+    };
+    (!binary && reads_as_utf8(message.content_type.as_deref(), &message.body)).then_some(text)
+}
+
+/// The JMS type of a body, once it is found to be valid for that type.
+pub fn classify(
+    content_type: Option<&str>,
+    chosen: Option<MessageType>,
+    body: &[u8],
+) -> Result<MessageType> {
+    let untyped = if body.is_empty() { MessageType::Message } else { MessageType::Bytes };
+    let message_type = chosen.unwrap_or_else(|| content_type.map_or(untyped, implied_type));
+    match message_type {
+        MessageType::Text => match Charset::of(content_type) {
+            charset if charset.admits(body) => {}
+            Charset::Undeclared if chosen.is_none() => return Ok(MessageType::Bytes),
+            Charset::Unknown => {
+                return Err(Kind::UnsupportedMediaType.because(format!(
+                    "the charset in {:?} is not known; use UTF-8, or message-type=bytes",
+                    content_type.unwrap_or_default()
+                )));
+            }
+            _ => {
+                return Err(Kind::BadBody.because(format!(
+                    "the body is not valid text in the charset of {:?}; declare the charset that \
+                     it is in, or use message-type=bytes",
+                    content_type.unwrap_or(TEXT)
+                )));
+            }
+        },
+        MessageType::Map => json::members(json::text(body)?, |name, entry| {
+            properties::check_entry(entry).map_err(|e| within(format!("map entry {name:?}"), e))
+        })?,
+        MessageType::Stream => {
+            let mut place = 0;
+            json::elements(json::text(body)?, |entry| {
+                properties::check_entry(entry).map_err(|e| within(format!("stream[{place}]"), e))?;
+                place += 1;
+                Ok(())
+            })?;
+        }
+        MessageType::Message if !body.is_empty() => {
+            let why = "the type \"message\" has only headers; leave out the body or the type";
+            return Err(Kind::BadBody.because(why));
+        }
+        MessageType::Message | MessageType::Bytes | MessageType::Object => {}
+    }
+    Ok(message_type)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_content_type_and_the_body_decide_the_jms_type() {
+        let cases: [(_, &[u8], _); 12] = [
+            ("Text/HTML", b"x", Ok(MessageType::Text)),
+            ("image/svg+xml", b"x", Ok(MessageType::Text)),
+            ("image/png", b"x", Ok(MessageType::Bytes)),
+            ("text/plain", b"\xe9", Ok(MessageType::Bytes)),
+            ("text/plain; Charset=\"ISO-8859-1\"", b"\xe9", Ok(MessageType::Text)),
+            ("text/plain;charset=utf-16", b"\xff\xfe\xd8\x00", Ok(MessageType::Text)),
+            ("text/plain;charset=utf-8", b"\xe9", Err(Kind::BadBody)),
+            ("text/plain;charset=us-ascii", b"\xe9", Err(Kind::BadBody)),
+            ("text/plain;charset=runes", b"x", Err(Kind::UnsupportedMediaType)),
+            (MAP, br#"{"a":null,"b":{"bytes":"AA=="}}"#, Ok(MessageType::Map)),
+            (MAP, b"[]", Err(Kind::BadBody)),
+            (STREAM, br#"[{"char":"ab"}]"#, Err(Kind::BadBody)),
+        ];
+        for (content_type, body, expected) in cases {
+            let found = classify(Some(content_type), None, body).map_err(|error| error.kind);
+            assert_eq!(found, expected, "{content_type}");
+        }
+    }
+}
