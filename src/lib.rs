@@ -4,7 +4,10 @@
 //! `wire`, `selector`, `message`, `error`. `docs/architecture.md` follows a message through them.
 
 pub mod broker;
+pub mod cli;
 pub mod error;
+pub mod gateway;
+pub mod http;
 pub mod message;
 pub mod selector;
 pub mod wire;

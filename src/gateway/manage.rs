@@ -79,7 +79,9 @@ impl Gateway {
             return Err(Kind::BadBody.because("maxDeliveries: it is 0; use 1 to 65535"));
         }
         if factor.is_some_and(|factor| factor < 1.0) {
-            return Err(Kind::BadBody.because("retryBackoff.factor: it is too small; use 1 or more"));
+            return Err(
+                Kind::BadBody.because("retryBackoff.factor: it is too small; use 1 or more")
+            );
         }
         let queue = |to: String| self.queue(Address::parse(&to)?, "deadLetterTo", Kind::BadBody);
         Ok(SettingsChange {
@@ -87,7 +89,10 @@ impl Gateway {
             backoff_initial: backoff.initial.map(|span| span.0),
             backoff_factor: factor,
             backoff_max: backoff.max.map(|span| span.0),
-            dead_letter_to: settings.dead_letter_to.map(|to| to.map(queue).transpose()).transpose()?,
+            dead_letter_to: settings
+                .dead_letter_to
+                .map(|to| to.map(queue).transpose())
+                .transpose()?,
             dead_letter_expired: settings.dead_letter_expired,
             max_messages: settings.max_messages,
             max_bytes: settings.max_bytes,

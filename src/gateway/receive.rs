@@ -59,15 +59,23 @@ impl Gateway {
                 Settlement::Release { delay: options.delay, count: options.count.unwrap_or(true) }
             }
             Action::Extend => {
-                let why = "lease: it is missing; say how long the lease should last, as in lease=30s";
-                Settlement::Extend { lease: options.lease.ok_or_else(|| Kind::BadOption.because(why))? }
+                let why =
+                    "lease: it is missing; say how long the lease should last, as in lease=30s";
+                Settlement::Extend {
+                    lease: options.lease.ok_or_else(|| Kind::BadOption.because(why))?,
+                }
             }
             Action::Reject => Settlement::Reject { reason: options.reason.clone() },
         };
         self.broker.settle(receipts, settlement).await
     }
 
-    pub async fn settle_one(&self, receipt: Receipt, action: Action, options: &Options) -> Result<()> {
+    pub async fn settle_one(
+        &self,
+        receipt: Receipt,
+        action: Action,
+        options: &Options,
+    ) -> Result<()> {
         let failure = self.settle(&[receipt], action, options).await?.pop();
         failure.map_or(Ok(()), |(_, error)| Err(error))
     }

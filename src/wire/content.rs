@@ -1,6 +1,7 @@
 //! What a content type says about a body: its JMS type, and the charset it must be valid in.
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use mime::Mime;
 
 use super::{json, properties, within};
 use crate::error::{Kind, Result};
@@ -64,10 +65,10 @@ impl Charset {
             Some(content_type) if content_type.contains(';') => content_type,
             _ => return Self::Undeclared,
         };
-        let mut parameters = content_type.split(';').filter_map(|part| part.split_once('='));
-        let label = parameters.find(|(name, _)| name.trim_ascii().eq_ignore_ascii_case("charset"));
-        let Some((_, label)) = label else { return Self::Undeclared };
-        let label = label.trim_ascii().trim_matches('"');
+        // Hand-written values have spaces in places that the grammar forbids.
+        let parsed = content_type.replace([' ', '\t'], "").parse::<Mime>().ok();
+        let label = parsed.as_ref().and_then(|parsed| parsed.get_param(mime::CHARSET));
+        let Some(label) = label.map(|label| label.as_str()) else { return Self::Undeclared };
         if label.eq_ignore_ascii_case("us-ascii") || label.eq_ignore_ascii_case("ascii") {
             Self::Ascii
         } else if label.eq_ignore_ascii_case("utf-16") {
@@ -158,7 +159,8 @@ pub fn classify(
         MessageType::Stream => {
             let mut place = 0;
             json::elements(json::text(body)?, |entry| {
-                properties::check_entry(entry).map_err(|e| within(format!("stream[{place}]"), e))?;
+                properties::check_entry(entry)
+                    .map_err(|e| within(format!("stream[{place}]"), e))?;
                 place += 1;
                 Ok(())
             })?;

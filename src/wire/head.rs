@@ -136,7 +136,8 @@ fn decode(text: &str) -> Result<Cow<'_, str>> {
 pub fn short(text: &str) -> Result<Text> {
     const MOST: usize = Limits::TEXT_BYTES;
     if text.len() > MOST {
-        let why = format!("it is longer than {MOST} bytes; put long text in the body or a property");
+        let why =
+            format!("it is longer than {MOST} bytes; put long text in the body or a property");
         return Err(Kind::BadOption.because(why));
     }
     Ok(text.into())

@@ -171,7 +171,8 @@ mod tests {
 
     #[test]
     fn text_stays_text_in_a_header() {
-        let mut message = Message::new(MessageId(1), Address::parse("queue/q").unwrap(), Timestamp(0));
+        let mut message =
+            Message::new(MessageId(1), Address::parse("queue/q").unwrap(), Timestamp(0));
         message.jms_type = Some("50% é\r\nX: y".into());
         message.group = Some(" g".into());
         message.properties = properties::read("{\"é\":\"😀\u{7f}%\"}").unwrap();

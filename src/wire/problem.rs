@@ -68,7 +68,9 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
         Kind::InboxGone => (StatusCode::GONE, "inbox-gone"),
         Kind::CursorExpired => (StatusCode::GONE, "cursor-expired"),
         Kind::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too-large"),
-        Kind::UnsupportedMediaType => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported-media-type"),
+        Kind::UnsupportedMediaType => {
+            (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported-media-type")
+        }
         Kind::IdempotencyMismatch => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency-mismatch"),
         Kind::DestinationFull => (StatusCode::TOO_MANY_REQUESTS, "destination-full"),
         Kind::LimitReached => (StatusCode::TOO_MANY_REQUESTS, "limit-reached"),
@@ -84,7 +86,8 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
 /// A detail may quote what the client sent, which can be megabytes long.
 fn abridge(mut detail: String) -> String {
     let mut starts = detail.char_indices().map(|(start, _)| start);
-    if let (Some(from), Some(to)) = (starts.nth(DETAIL_END_CHARS), starts.nth_back(DETAIL_END_CHARS))
+    if let (Some(from), Some(to)) =
+        (starts.nth(DETAIL_END_CHARS), starts.nth_back(DETAIL_END_CHARS))
     {
         detail.replace_range(from..to, "…");
     }

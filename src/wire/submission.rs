@@ -213,7 +213,10 @@ mod tests {
         let [draft] = &send(query, body, &Limits::default()).unwrap()[..] else { panic!() };
         let Draft { message, ttl, .. } = draft;
         assert_eq!((message.priority, *ttl, message.expires.unwrap().0), (1, None, 1000));
-        assert_eq!(message.properties, crate::wire::properties::read(r#"{"a":"1","b":2}"#).unwrap());
+        assert_eq!(
+            message.properties,
+            crate::wire::properties::read(r#"{"a":"1","b":2}"#).unwrap()
+        );
         assert_eq!(message.body, "1.50");
     }
 

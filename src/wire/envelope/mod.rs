@@ -43,9 +43,10 @@ const OWN_FIELDS: [Field; 12] = [
 
 /// Every member that an envelope can have.
 pub fn fields() -> impl Iterator<Item = Field> {
-    let options = Opt::ALL.iter().map(|option| option.spec()).filter_map(|spec| {
-        Some(Field { shape: spec.shape, ..sent(spec.field?, spec.about) })
-    });
+    let options = Opt::ALL
+        .iter()
+        .map(|option| option.spec())
+        .filter_map(|spec| Some(Field { shape: spec.shape, ..sent(spec.field?, spec.about) }));
     OWN_FIELDS.into_iter().chain(options)
 }
 

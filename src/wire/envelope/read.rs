@@ -54,7 +54,9 @@ impl<'a> Members<'a> {
                 return Ok(());
             }
             let remedy = suggest(name, fields().map(|field| field.name));
-            return Err(Kind::BadBody.because(format!("the member {name:?} is not known; {remedy}")));
+            return Err(
+                Kind::BadBody.because(format!("the member {name:?} is not known; {remedy}"))
+            );
         };
         let text = match option.spec().shape {
             _ if value == "null" => return Ok(()),
@@ -122,6 +124,7 @@ fn member<T>(name: &str, value: Option<&str>, read: fn(&str) -> Result<T>) -> Re
 
 fn decode_base64(text: &str) -> Result<Bytes> {
     BASE64_STANDARD.decode(text).map(Bytes::from).map_err(|error| {
-        Kind::BadBody.because(format!("this is not base64 ({error}); use the standard, padded form"))
+        Kind::BadBody
+            .because(format!("this is not base64 ({error}); use the standard, padded form"))
     })
 }

@@ -1,0 +1,125 @@
+//! Settles the configuration: a flag, else the environment, else the file, else the default.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::BoolishValueParser;
+
+use super::Fatal;
+use super::file::{self, File};
+use super::values::{BrokerChoice, Listen, Origin, Size};
+use crate::broker::embedded;
+use crate::gateway::Aliases;
+use crate::{http, selector, wire};
+
+#[derive(Args)]
+pub struct Flags {
+    /// The host and port to listen on [default: 127.0.0.1:8888]
+    #[arg(long, env = "JMSGATE_LISTEN", value_name = "ADDR")]
+    listen: Option<Listen>,
+    /// The data directory [default: ./jmsgate-data]
+    #[arg(long, env = "JMSGATE_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// The broker; this version has only "embedded"
+    #[arg(long, env = "JMSGATE_BROKER", value_name = "URL", hide_env_values = true)]
+    broker: Option<String>,
+    /// A TOML file with these and further settings
+    #[arg(long, env = "JMSGATE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Let web pages from this origin call the gateway (repeatable)
+    #[arg(long, env = "JMSGATE_CORS_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
+    cors_origin: Vec<Origin>,
+    /// Let in anyone who can reach the gateway, on any address and by any host name
+    #[arg(long, env = "JMSGATE_ALLOW_ANONYMOUS", value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    allow_anonymous: Option<bool>,
+}
+
+pub struct Config {
+    pub listen: SocketAddr,
+    pub aliases: Aliases,
+    pub embedded: embedded::Config,
+    pub http: http::Config,
+}
+
+impl Config {
+    pub fn load(flags: Flags) -> Result<Self, Fatal> {
+        let file = flags.config.as_deref().map(File::read).transpose()?.unwrap_or_default();
+        // Not left to clap, whose refusal would repeat the URL with its password.
+        let broker = flags.broker.as_deref().map(str::parse::<BrokerChoice>);
+        broker.transpose().map_err(|why| format!("--broker: {why}"))?;
+
+        let listen = flags.listen.or(file.listen.clone());
+        let listen = listen.map_or((Ipv4Addr::LOCALHOST, 8888).into(), |listen| listen.0);
+        let loopback = listen.ip().to_canonical().is_loopback();
+        let anonymous = flags.allow_anonymous.or(file.allow_anonymous).unwrap_or(false);
+        if !loopback && !anonymous {
+            return Err(Fatal::from(format!(
+                "anyone who can reach {listen} could read and delete messages; listen on \
+                 127.0.0.1, or accept that with --allow-anonymous"
+            )));
+        }
+        let origins =
+            if flags.cors_origin.is_empty() { &file.cors_origin } else { &flags.cors_origin };
+        let access = http::Access {
+            any_host: anonymous,
+            loopback_origins: loopback,
+            origins: origins.iter().map(|origin| origin.0.clone()).collect(),
+        };
+        Ok(Self {
+            listen,
+            embedded: embedded_config(flags.data, &file),
+            http: http_config(access, &file.limits),
+            aliases: file.alias.into_iter().map(|(alias, real)| (alias.0, real.0)).collect(),
+        })
+    }
+}
+
+fn embedded_config(data: Option<PathBuf>, file: &File) -> embedded::Config {
+    let File { storage, limits, .. } = file;
+    let default = embedded::Config::default();
+    embedded::Config {
+        auto_create: file.auto_create.unwrap_or(default.auto_create),
+        direct_io: storage.direct_io.unwrap_or(default.direct_io),
+        max_destinations: limits.destinations.map_or(default.max_destinations, |count| count.0),
+        forget_after: file.forget_after.map_or(default.forget_after, |period| period.0),
+        non_persistent_bytes: bytes(limits.non_persistent_memory, default.non_persistent_bytes),
+        inbox_bytes: bytes(limits.inbox_memory, default.inbox_bytes),
+        idempotency_bytes: bytes(limits.idempotency_memory, default.idempotency_bytes),
+        outgoing_bytes: bytes(limits.outgoing_memory, default.outgoing_bytes),
+        cache_bytes: bytes(storage.cache_size, default.cache_bytes),
+        segment_bytes: bytes(storage.segment_size, default.segment_bytes),
+        data: data.or(file.data.clone()).unwrap_or(default.data),
+    }
+}
+
+fn bytes<const MIN: u64, const MAX: u64>(size: Option<Size<MIN, MAX>>, default: u64) -> u64 {
+    size.map_or(default, |size| size.0)
+}
+
+fn http_config(access: http::Access, given: &file::Limits) -> http::Config {
+    let default = http::Config::default();
+    let usual = default.limits;
+    let limits = wire::Limits {
+        message_bytes: given.message_size.map_or(usual.message_bytes, Size::usize),
+        batch_messages: given.batch_messages.map_or(usual.batch_messages, |count| count.0),
+        batch_bytes: given.batch_size.map_or(usual.batch_bytes, Size::usize),
+        properties_bytes: given.properties_size.map_or(usual.properties_bytes, Size::usize),
+        selector: selector::Limits {
+            bytes: given.selector_size.map_or(usual.selector.bytes, Size::usize),
+            depth: given.selector_depth.map_or(usual.selector.depth, |count| count.0),
+        },
+        response_header_bytes: given
+            .response_headers_size
+            .map_or(usual.response_header_bytes, Size::usize),
+    };
+    http::Config {
+        access,
+        limits,
+        max_connections: given.connections.map_or(default.max_connections, |count| count.0),
+        request_timeout: given.request_timeout.map_or(default.request_timeout, |period| period.0),
+        bodies_bytes: given.bodies_memory.map_or(default.bodies_bytes, Size::usize),
+    }
+}

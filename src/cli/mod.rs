@@ -1,0 +1,37 @@
+//! The command line. It reads the configuration and wires the rest together.
+
+mod config;
+mod file;
+mod serve;
+mod values;
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A failure that ends the program. Its text is all that the user needs.
+type Fatal = Box<dyn Error>;
+
+/// The JMS messaging model over plain HTTP.
+#[derive(Parser)]
+#[command(name = "jmsgate", version)]
+enum Command {
+    /// Run the gateway
+    Serve(config::Flags),
+    /// Print the OpenAPI document
+    Openapi,
+}
+
+pub fn run() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Serve(flags) => config::Config::load(flags).and_then(serve::run),
+        Command::Openapi => {
+            io::stdout().write_all(crate::http::openapi::document().as_bytes()).map_err(Fatal::from)
+        }
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    writeln!(io::stderr(), "error: {error}").ok();
+    ExitCode::FAILURE
+}

@@ -1,0 +1,63 @@
+//! `jmsgate serve`
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+use std::thread::available_parallelism;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::Builder;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::Fatal;
+use super::config::Config;
+use crate::broker::Broker;
+use crate::broker::embedded::Embedded;
+use crate::gateway::Gateway;
+use crate::http;
+
+pub fn run(config: Config) -> Result<(), Fatal> {
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .with_target(false)
+        // Reporting a failed write would panic, and a closed log is no reason to stop.
+        .log_internal_errors(false)
+        .init();
+    raise_open_files_limit();
+    // With two cores, the journal's thread needs the second, and work stealing only costs wake-ups.
+    let few_cores = available_parallelism().map_or(true, |cores| cores.get() <= 2);
+    let mut runtime =
+        if few_cores { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    runtime.enable_all().build()?.block_on(serve(config))
+}
+
+async fn serve(config: Config) -> Result<(), Fatal> {
+    let listener = http::listen(config.listen).map_err(|error| {
+        format!("cannot listen on {}: {error}; choose another address with --listen", config.listen)
+    })?;
+    let broker: Arc<dyn Broker> = Arc::new(Embedded::open(config.embedded).await?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let stop = async {
+        tokio::select! {
+            failure = broker.failure() => return Err(failure),
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+        Ok(())
+    };
+    tracing::info!("listening on http://{}", listener.local_addr()?);
+    http::serve(listener, Gateway::new(broker.clone(), config.aliases), config.http, stop).await?;
+    Ok(broker.close().await?)
+}
+
+/// Each connection is an open file, and the usual soft limit is 1024.
+fn raise_open_files_limit() {
+    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return };
+    // Some systems report no maximum and yet have one, so halve until a limit is accepted.
+    let highest = maximum.unwrap_or(1 << 20);
+    std::iter::successors(Some(highest), |limit| Some(limit / 2))
+        .take_while(|&limit| limit > current)
+        .any(|limit| setrlimit(Resource::Nofile, Rlimit { current: Some(limit), maximum }).is_ok());
+}

@@ -1,0 +1,71 @@
+//! A request as a handler gets it: routed, and with its options read.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::Request;
+use bytes::Bytes;
+
+use super::App;
+use super::body::Share;
+use super::connection::Exchange;
+use crate::error::{Kind, Result};
+use crate::message::{Source, Text};
+use crate::wire::options::Opt;
+use crate::wire::{Bound, Head};
+
+/// Work on more bytes than this would hold up the thread's other connections.
+const HEAVY_BYTES: usize = 512 << 10;
+
+pub struct Call {
+    pub app: Arc<App>,
+    pub head: Head,
+    /// What follows `/jms/<action>/`, still percent-encoded.
+    pub target: Text,
+    pub exchange: Arc<Exchange>,
+    body: Body,
+}
+
+impl Call {
+    /// It is boxed so that the futures that pass it on stay small.
+    pub fn read(app: &Arc<App>, request: Request, accepted: &[Opt]) -> Result<Box<Self>> {
+        let (mut parts, body) = request.into_parts();
+        let mut call = Box::new(Self {
+            app: app.clone(),
+            head: Head::default(),
+            target: parts.uri.path().splitn(4, '/').nth(3).unwrap_or_default().into(),
+            exchange: parts.extensions.remove().expect("the connection adds it to every request"),
+            body,
+        });
+        call.head.read(parts.uri.query(), &parts.headers, accepted, &app.limits)?;
+        Ok(call)
+    }
+
+    pub fn source(&self) -> Result<Source> {
+        Source::parse_encoded(&self.target)
+    }
+
+    pub fn body(&mut self, bound: Bound) -> impl Future<Output = Result<(Bytes, Share)>> {
+        self.app.bodies.read(&mut self.body, self.head.gzip, bound)
+    }
+
+    /// Lets go of a body that has no meaning, so that it does not block the connection.
+    pub fn ignore_body(&mut self) {
+        self.body = Body::empty();
+    }
+}
+
+/// Does `work` here, unless it has so many `bytes` to go through that others would have to wait.
+pub async fn compute<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    if bytes > HEAVY_BYTES { on_another_thread(work).await } else { work() }
+}
+
+pub async fn on_another_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let stopped = |_| Kind::ShuttingDown.because("the gateway is stopping; try again shortly");
+    tokio::task::spawn_blocking(work).await.map_err(stopped)?
+}

@@ -1,0 +1,97 @@
+//! One connection: its deadlines, and knowing that a response was really sent.
+//!
+//! hyper drops a response's body before writing it, whether or not the write then works. So the
+//! claims on a response's messages wait in the connection's `Link`. The `Chunk` with their bytes
+//! reports when hyper has taken all of it, and the `Socket` settles them at the next flush. If the
+//! chunk or the connection is dropped first, so are the claims, and the messages go back.
+
+mod link;
+mod outgoing;
+mod socket;
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use http::{Request, Version};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto::Builder;
+use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+pub use link::Exchange;
+
+use self::link::Link;
+use self::outgoing::Outgoing;
+use self::socket::Socket;
+use super::guard::Guard;
+
+/// Room for the default limit on properties in a header, as HTTP/1 has.
+const MAX_HTTP2_HEAD_BYTES: u32 = 256 << 10;
+/// Each long poll takes a stream for as long as it waits.
+const MAX_HTTP2_STREAMS: u32 = 1024;
+
+/// What all connections have in common.
+pub struct Connector {
+    protocols: Arc<Builder<TokioExecutor>>,
+    patience: Duration,
+    stopping: CancellationToken,
+}
+
+impl Connector {
+    pub fn new(patience: Duration, stopping: CancellationToken) -> Self {
+        let mut protocols = Builder::new(TokioExecutor::new());
+        // The socket notices a client that hangs up. hyper would miss one that had pipelined, and
+        // would spend a second read buffer on each long poll.
+        protocols.http1().half_close(true);
+        protocols
+            .http2()
+            .max_header_list_size(MAX_HTTP2_HEAD_BYTES)
+            .max_concurrent_streams(MAX_HTTP2_STREAMS);
+        Self { protocols: Arc::new(protocols), patience, stopping }
+    }
+
+    /// Serves a connection until it closes, stalls, or has finished its requests after a stop.
+    pub fn serve(&self, stream: TcpStream, guard: Arc<Guard>) -> impl Future<Output = ()> + use<> {
+        let link = Arc::new(Link::new(self.patience));
+        let socket = TokioIo::new(Socket::new(stream, link.clone()));
+        let service = service_fn({
+            let link = link.clone();
+            move |mut request: Request<Incoming>| {
+                let exchange = Exchange::begin(&link, request.version() == Version::HTTP_2);
+                request.extensions_mut().insert(exchange.clone());
+                guard.answer(request).map(|Ok(response)| {
+                    Ok::<_, Infallible>(response.map(|body| Outgoing::new(body, exchange)))
+                })
+            }
+        });
+        // A token of its own, so that polling it never contends with other connections.
+        let stopping = self.stopping.child_token();
+        let (protocols, patience) = (self.protocols.clone(), self.patience);
+        async move {
+            let mut connection = pin!(protocols.serve_connection(socket, service));
+            let mut stop = pin!(stopping.cancelled().fuse());
+            // Requests never touch this timer. It looks at the link when it fires.
+            let mut alarm = pin!(sleep(patience));
+            loop {
+                tokio::select! {
+                    biased;
+                    _ = &mut connection => return,
+                    () = &mut stop => connection.as_mut().graceful_shutdown(),
+                    () = &mut alarm => match link.next_check(Instant::now()) {
+                        Some(time) => alarm.as_mut().reset(time),
+                        None => break,
+                    },
+                }
+            }
+            // One last poll, in which HTTP/2 says goodbye.
+            connection.as_mut().graceful_shutdown();
+            connection.now_or_never();
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The HTTP server: connections, browser checks, routes and their OpenAPI document.
+
+mod body;
+mod call;
+mod connection;
+mod guard;
+pub mod openapi;
+mod respond;
+mod routes;
+mod server;
+
+use std::time::Duration;
+
+pub use guard::{Access, normalize_origin};
+pub use server::{listen, serve};
+
+use crate::gateway::Gateway;
+use crate::wire::Limits;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub access: Access,
+    pub limits: Limits,
+    pub max_connections: usize,
+    /// For a request's head, and for any pause in its body or in reading its response.
+    pub request_timeout: Duration,
+    /// For all request bodies that are being read or stored.
+    pub bodies_bytes: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            access: Access::default(),
+            limits: Limits::default(),
+            max_connections: 100_000,
+            request_timeout: Duration::from_secs(30),
+            bodies_bytes: 256 << 20,
+        }
+    }
+}
+
+/// What every handler works with.
+struct App {
+    gateway: Gateway,
+    limits: Limits,
+    bodies: body::Reader,
+}

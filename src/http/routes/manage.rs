@@ -1,0 +1,115 @@
+//! Browsing, and managing destinations.
+
+use axum::response::Response;
+use utoipa::openapi::HttpMethod::{Delete, Get, Post, Put};
+
+use super::Route;
+use crate::broker::{Browsed, MessageState};
+use crate::error::{Kind, Result};
+use crate::http::call::{Call, compute};
+use crate::http::openapi::{Answer, Operation};
+use crate::http::respond;
+use crate::wire::content;
+use crate::wire::documents::{self, Count};
+use crate::wire::envelope::{self, Envelope};
+use crate::wire::options::Opt;
+
+const DESTINATION: &str = "/jms/destinations/{address}";
+
+pub fn routes() -> Vec<Route> {
+    let operation =
+        |method, path, id, summary| Operation::new(method, path, id, summary).tag("Managing");
+    let described = || Answer::new(200, "Its settings and its state.").json("Destination");
+    let counted = || Answer::new(200, "Done. Leased messages are left alone.").json("Count");
+    vec![
+        operation(Get, "/jms/browse/{address}", "browse", "Look at messages, and change nothing")
+            .options(&[Opt::Selector, Opt::Max, Opt::After, Opt::Subscription])
+            .answer(Answer::new(200, "A page of messages, 100 by default.").json("Messages"))
+            .to(browse),
+        operation(Get, "/jms/destinations", "list", "List destinations")
+            .options(&[Opt::Prefix, Opt::Max, Opt::After])
+            .answer(Answer::new(200, "A page of them, 100 by default.").json("Destinations"))
+            .to(list),
+        operation(Get, DESTINATION, "describe", "Describe a destination")
+            .options(&[Opt::Subscription])
+            .answer(described())
+            .to(describe),
+        operation(Put, DESTINATION, "declare", "Create a destination, or change its settings")
+            .options(&[Opt::Subscription, Opt::Selector])
+            .body(content::JSON, Some("Settings"))
+            .answer(described())
+            .to(declare),
+        operation(Delete, DESTINATION, "delete", "Delete a destination")
+            .options(&[Opt::Force, Opt::Subscription])
+            .answer(Answer::new(204, "Deleted."))
+            .to(delete),
+        operation(Post, "/jms/purge/{address}", "purge", "Remove messages")
+            .options(&[Opt::Selector, Opt::Subscription])
+            .answer(counted())
+            .to(purge),
+        operation(Post, "/jms/move/{address}", "move", "Move messages to another queue")
+            .options(&[Opt::To, Opt::Selector, Opt::MaxMoved, Opt::Subscription])
+            .answer(counted())
+            .to(move_messages),
+    ]
+}
+
+async fn browse(call: Box<Call>) -> Result<Response> {
+    let page = call.app.gateway.browse(call.source()?, &call.head.options).await?;
+    let bytes = page.items.iter().map(|browsed| browsed.message.footprint()).sum();
+    let write =
+        move || Ok(envelope::write_list(page.items.iter().map(enveloped), page.next.as_deref()));
+    compute(bytes, write).await.map(respond::json)
+}
+
+fn enveloped(browsed: &Browsed) -> Envelope<'_> {
+    let (state, lease_ends) = match browsed.state {
+        MessageState::Ready => ("ready", None),
+        MessageState::Delayed => ("delayed", None),
+        MessageState::Leased { ends } => ("leased", ends),
+    };
+    let envelope = Envelope::delivered(&browsed.message, browsed.count, None);
+    Envelope { state: Some(state), lease_ends, ..envelope }
+}
+
+async fn list(call: Box<Call>) -> Result<Response> {
+    Ok(respond::document(&call.app.gateway.list(&call.head.options).await?))
+}
+
+async fn describe(call: Box<Call>) -> Result<Response> {
+    Ok(respond::document(&call.app.gateway.describe(call.source()?, &call.head.options).await?))
+}
+
+async fn declare(mut call: Box<Call>) -> Result<Response> {
+    let source = call.source()?;
+    let (body, _share) = call.body(call.app.limits.message()).await?;
+    let settings = compute(body.len(), move || documents::read(&body)).await?;
+    Ok(respond::document(&call.app.gateway.declare(source, &call.head.options, settings).await?))
+}
+
+async fn delete(mut call: Box<Call>) -> Result<Response> {
+    refuse_body(&mut call).await?;
+    call.app.gateway.delete(call.source()?, &call.head.options).await?;
+    Ok(respond::no_content())
+}
+
+async fn purge(mut call: Box<Call>) -> Result<Response> {
+    refuse_body(&mut call).await?;
+    let count = call.app.gateway.purge(call.source()?, &call.head.options).await?;
+    Ok(respond::document(&Count { count }))
+}
+
+async fn move_messages(mut call: Box<Call>) -> Result<Response> {
+    refuse_body(&mut call).await?;
+    let count = call.app.gateway.move_messages(call.source()?, &call.head.options).await?;
+    Ok(respond::document(&Count { count }))
+}
+
+/// To ignore the body of `curl -d selector=…` would be to take every message.
+async fn refuse_body(call: &mut Call) -> Result<()> {
+    let (body, _share) = call.body(call.app.limits.message()).await?;
+    if matches!(body.trim_ascii(), b"" | b"{}") {
+        return Ok(());
+    }
+    Err(Kind::BadBody.because("this route takes no body; put its options in the query"))
+}

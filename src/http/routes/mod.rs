@@ -1,0 +1,96 @@
+//! The routes. Each is declared once, for both the router and the OpenAPI document.
+
+mod leases;
+mod manage;
+mod receive;
+mod send;
+mod service;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, MethodRouter, on_service};
+use futures_util::FutureExt;
+use futures_util::future::{Either, ready};
+use http::header::CONNECTION;
+use http::{Method, Uri};
+use tower::service_fn;
+use utoipa::openapi::HttpMethod;
+
+use super::App;
+use super::call::Call;
+use super::openapi::Operation;
+use crate::error::{Error, Kind, Result};
+
+type Mount = Box<dyn FnOnce(Arc<App>) -> MethodRouter>;
+
+pub struct Route {
+    pub operation: Operation,
+    mount: Mount,
+}
+
+impl Operation {
+    /// Its handler gets only the options that the operation declares.
+    fn to<H, F>(self, handler: H) -> Route
+    where
+        H: Fn(Box<Call>) -> F + Clone + Send + Sync + 'static,
+        F: Future<Output = Result<Response>> + Send + 'static,
+    {
+        let (method, accepted) = (filter(&self.method), self.options);
+        let mount = move |app| {
+            let service = service_fn(move |request: Request| {
+                let answer = match Call::read(&app, request, accepted) {
+                    Ok(call) => Either::Left(handler(call)),
+                    Err(error) => Either::Right(ready(Err(error))),
+                };
+                answer.map(|answer| Ok::<_, Infallible>(answer.into_response()))
+            });
+            on_service(method, service)
+        };
+        Route { operation: self, mount: Box::new(mount) }
+    }
+}
+
+fn filter(method: &HttpMethod) -> MethodFilter {
+    match method {
+        HttpMethod::Post => MethodFilter::POST,
+        HttpMethod::Put => MethodFilter::PUT,
+        HttpMethod::Delete => MethodFilter::DELETE,
+        _ => MethodFilter::GET,
+    }
+}
+
+pub fn all() -> impl Iterator<Item = Route> {
+    let families = [send::routes, receive::routes, leases::routes, manage::routes, service::routes];
+    families.into_iter().flat_map(|family| family())
+}
+
+pub fn router(app: &Arc<App>) -> Router {
+    let mount = |router: Router, Route { operation, mount }| {
+        // A parameter is the rest of the path, slashes and all.
+        router.route(&operation.path.replace('{', "{*"), mount(app.clone()))
+    };
+    all().fold(service::pages(), mount).fallback(not_found).method_not_allowed_fallback(not_allowed)
+}
+
+/// Gives every request the same refusal, and closes its connection.
+pub fn refusing(error: Error) -> Router {
+    Router::new().fallback(move || ready(([(CONNECTION, "close")], error.clone())))
+}
+
+async fn not_found(uri: Uri) -> Error {
+    Kind::NotFound.because(format!(
+        "there is no route {:?}; routes look like /jms/production/queue/<name>, and /docs lists them",
+        uri.path()
+    ))
+}
+
+async fn not_allowed(method: Method, uri: Uri) -> Error {
+    Kind::MethodNotAllowed.because(format!(
+        "{:?} does not take {method}; use a method from the Allow header, as in curl -X POST",
+        uri.path()
+    ))
+}

@@ -1,0 +1,103 @@
+//! Sends, batches and transactions.
+
+use axum::response::Response;
+use bytes::Bytes;
+use http::HeaderValue;
+use http::header::CONTENT_TYPE;
+use utoipa::openapi::HttpMethod::Post;
+
+use super::Route;
+use crate::broker::Committed;
+use crate::error::Result;
+use crate::http::call::{Call, compute};
+use crate::http::openapi::{Answer, Operation};
+use crate::http::respond;
+use crate::message::Address;
+use crate::wire::options::Opt;
+use crate::wire::{Bound, Submission, content, envelope, headers};
+
+const SEND: &[Opt] = &[
+    Opt::CorrelationId,
+    Opt::Type,
+    Opt::ReplyTo,
+    Opt::Priority,
+    Opt::Persistent,
+    Opt::Ttl,
+    Opt::Expires,
+    Opt::Delay,
+    Opt::DeliverAt,
+    Opt::Group,
+    Opt::Properties,
+    Opt::MessageType,
+    Opt::Batch,
+    Opt::Ack,
+];
+
+pub fn routes() -> Vec<Route> {
+    let stored = |about| {
+        Answer::new(200, about).json("Sent").header("jms-duplicate", "True if this was a repeat.")
+    };
+    vec![
+        Operation::new(Post, "/jms/production/{address}", "send", "Send a message or a batch")
+            .tag("Sending")
+            .options(SEND)
+            .idempotent()
+            .body("*/*", None)
+            .body(content::JSON, Some("SendBody"))
+            .body(content::ENVELOPE, Some("Envelope"))
+            .answer(
+                stored("Stored, and synced if persistent. Only a batch's answer has a body.")
+                    .content(content::TEXT, None)
+                    .header("jms-message-id", "The id of a single message."),
+            )
+            .to(send),
+        Operation::new(Post, "/jms/transaction", "transact", "Send and acknowledge, all or none")
+            .tag("Sending")
+            .idempotent()
+            .body(content::JSON, Some("Transaction"))
+            .answer(stored("All of it is done."))
+            .to(transact),
+    ]
+}
+
+async fn send(call: Box<Call>) -> Result<Response> {
+    let address = Address::parse_encoded(&call.target)?;
+    let single = call.head.options.batch.is_none();
+    let bound = Submission::bound(&call.head, &call.app.limits);
+    let read = |call: &Call, body| Submission::of_send(address, &call.head, body, &call.app.limits);
+    Ok(answer(commit(call, bound, read).await?, single))
+}
+
+async fn transact(call: Box<Call>) -> Result<Response> {
+    let bound = call.app.limits.batch();
+    let read =
+        |call: &Call, body: Bytes| Submission::of_transaction(&call.head, &body, &call.app.limits);
+    Ok(answer(commit(call, bound, read).await?, false))
+}
+
+async fn commit(
+    mut call: Box<Call>,
+    bound: Bound,
+    read: impl FnOnce(&Call, Bytes) -> Result<Submission> + Send + 'static,
+) -> Result<Committed> {
+    let (body, _share) = call.body(bound).await?;
+    let app = call.app.clone();
+    let commit = compute(body.len(), move || call.app.gateway.prepare(read(&call, body)?)).await?;
+    app.gateway.commit(commit).await
+}
+
+fn answer(Committed { ids, duplicate }: Committed, single: bool) -> Response {
+    let mut response = if single {
+        let mut response = Response::default();
+        let headers = response.headers_mut();
+        headers.insert(CONTENT_TYPE, const { HeaderValue::from_static(content::TEXT) });
+        headers.insert(headers::MESSAGE_ID, headers::of_id(ids.first));
+        response
+    } else {
+        respond::json(envelope::write_ids(ids))
+    };
+    if duplicate {
+        response.headers_mut().insert(headers::DUPLICATE, HeaderValue::from_static("true"));
+    }
+    response
+}
