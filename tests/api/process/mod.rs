@@ -1,0 +1,12 @@
+//! What concerns the process itself, or only the embedded broker.
+
+mod budgets;
+mod configuration;
+mod crashes;
+mod disk;
+mod ledger;
+mod restarts;
+mod shutdown;
+
+/// Small enough that a test fills and frees many segments.
+const SMALL_SEGMENTS: &str = "[storage]\nsegment-size = '64KiB'\n";

@@ -1,0 +1,96 @@
+//! Where requests start from.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use http::Method;
+use parking_lot::Mutex;
+
+use super::{Destination, KIB, PATIENCE, Request, Value, json, noise, unique_name};
+
+#[derive(Clone)]
+pub struct Client {
+    pub(super) http: reqwest::Client,
+    address: Arc<Mutex<SocketAddr>>,
+}
+
+impl Client {
+    pub(super) fn new(address: SocketAddr) -> Self {
+        let http = builder().build().expect("build a client");
+        Self { http, address: Arc::new(Mutex::new(address)) }
+    }
+
+    /// A client with an HTTP/2 connection of its own. Its small window keeps it from taking in
+    /// much of a body that the test has not asked for.
+    pub fn http2(&self) -> Self {
+        let http = builder()
+            .http2_prior_knowledge()
+            .http2_initial_stream_window_size(64 * KIB as u32)
+            .build()
+            .expect("build a client");
+        Self { http, address: self.address.clone() }
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        *self.address.lock()
+    }
+
+    pub(super) fn move_to(&self, address: SocketAddr) {
+        *self.address.lock() = address;
+    }
+
+    /// A queue that nothing has used yet.
+    pub fn queue(&self) -> Destination {
+        self.at(format!("queue/{}", unique_name()))
+    }
+
+    /// A new queue that holds one message of this size, and the message's body.
+    pub async fn queue_with_noise(&self, size: usize) -> (Destination, Vec<u8>) {
+        let (queue, body) = (self.queue(), noise(size));
+        queue.produce().body(&body).await.ok();
+        (queue, body)
+    }
+
+    pub fn topic(&self) -> Destination {
+        self.at(format!("topic/{}", unique_name()))
+    }
+
+    /// `address` goes into paths as it is.
+    pub fn at(&self, address: impl Into<String>) -> Destination {
+        Destination::new(self.clone(), address.into())
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> Request {
+        Request::new(self.clone(), method, path)
+    }
+
+    pub fn get(&self, path: &str) -> Request {
+        self.request(Method::GET, path)
+    }
+
+    pub fn post(&self, path: &str) -> Request {
+        self.request(Method::POST, path)
+    }
+
+    /// `action` is `ack`, `release`, `extend` or `reject`.
+    pub fn settle(&self, action: &str, receipt: &str) -> Request {
+        self.post(&format!("/jms/{action}/{receipt}"))
+    }
+
+    pub fn settle_all(&self, action: &str, receipts: &[impl AsRef<str>]) -> Request {
+        let receipts: Vec<&str> = receipts.iter().map(AsRef::as_ref).collect();
+        self.post(&format!("/jms/{action}")).json(json!({ "receipts": receipts }))
+    }
+
+    pub fn transaction(&self, body: Value) -> Request {
+        self.post("/jms/transaction").json(body)
+    }
+}
+
+fn builder() -> reqwest::ClientBuilder {
+    #[expect(deprecated, reason = "reqwest wants a provider, though no test uses TLS")]
+    let provider = rustls::crypto::ring::default_provider();
+    // Fails, harmlessly, for every client but the first.
+    let _ = provider.install_default();
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(2 * PATIENCE)
+}

@@ -1,0 +1,92 @@
+//! A running gateway, and the ways to end it.
+
+use std::ops::Deref;
+use std::path::PathBuf;
+
+use rustix::process::Signal;
+
+use super::launch::Process;
+use super::{Client, Launch};
+
+/// The URL of a broker to run the scenarios on, in place of the embedded one.
+pub(super) fn outside_broker() -> Option<String> {
+    std::env::var("JMSGATE_TEST_BROKER").ok()
+}
+
+/// Dereferences to a [`Client`], which follows it through restarts.
+pub struct Gateway {
+    client: Client,
+    // Declared before `launch`, so that it ends before its directory is removed.
+    process: Process,
+    pub launch: Launch,
+}
+
+impl Gateway {
+    /// On the broker under test, with default settings.
+    pub async fn start() -> Self {
+        Self::with_config("").await
+    }
+
+    /// On the broker under test.
+    pub async fn with_config(toml: &str) -> Self {
+        let launch = Launch::configured(toml);
+        match outside_broker() {
+            Some(url) => Self::launch(launch.args(["--broker", &url])).await,
+            None => Self::launch(launch).await,
+        }
+    }
+
+    /// On the embedded broker, whichever is under test.
+    pub async fn embedded(toml: &str) -> Self {
+        Self::launch(Launch::configured(toml)).await
+    }
+
+    pub async fn launch(launch: Launch) -> Self {
+        let mut process = launch.spawn();
+        let address = process.started().await.expect("jmsgate starts");
+        Self { client: Client::new(address), process, launch }
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.launch.path("data")
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        self.process.signal(signal);
+    }
+
+    pub async fn exits_cleanly(&mut self) {
+        assert_eq!(self.process.exit().await.code(), Some(0));
+    }
+
+    /// `kill -9`.
+    pub async fn kill(&mut self) {
+        self.signal(Signal::KILL);
+        self.process.exit().await;
+    }
+
+    /// Starts it again on the same data, once it has ended.
+    pub async fn resume(&mut self) {
+        self.process = self.launch.spawn();
+        self.client.move_to(self.process.started().await.expect("jmsgate starts again"));
+    }
+
+    pub async fn restart(&mut self) {
+        self.signal(Signal::TERM);
+        self.exits_cleanly().await;
+        self.resume().await;
+    }
+
+    pub async fn crash_and_restart(&mut self) {
+        self.kill().await;
+        self.resume().await;
+    }
+}
+
+impl Deref for Gateway {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
