@@ -35,7 +35,7 @@ impl<const MIN: u64, const MAX: u64> TryFrom<Value> for Size<MIN, MAX> {
             _ => None,
         };
         let bytes = bytes.ok_or_else(|| {
-            format!("{value} is not a size; write a number of bytes, or a whole number of KiB, MiB or GiB like \"16MiB\"")
+            format!("{value} is not a size; write it like 4096, \"64KiB\", \"16MiB\" or \"1GiB\"")
         })?;
         if !(MIN..=MAX).contains(&bytes) {
             return Err(format!("{value} is out of range; use {} to {}", shown(MIN), shown(MAX)));

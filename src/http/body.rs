@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::body::Body;
 use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
+use futures_util::FutureExt;
 use http_body::Body as _;
 use http_body_util::BodyExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -14,12 +15,14 @@ use tokio::time::timeout;
 
 use super::call::on_another_thread;
 use crate::error::{Error, Kind, Result};
+use crate::message::format_duration;
 use crate::wire::Bound;
 
 /// The budget counts these. A body's first is free, like the connection's own buffers.
 const UNIT: usize = 16 << 10;
 /// Long enough for a burst of large bodies to pass, short enough to refuse quickly.
 const BUDGET_WAIT: Duration = Duration::from_secs(2);
+const DRAIN_TIME: Duration = Duration::from_secs(2);
 const INFLATE_STEP: usize = 16 * UNIT;
 
 pub struct Reader {
@@ -73,7 +76,7 @@ impl Reader {
                 break;
             }
             // Only a body that keeps us waiting pays for a timer.
-            let frame = match futures_util::FutureExt::now_or_never(body.frame()) {
+            let frame = match body.frame().now_or_never() {
                 Some(frame) => frame,
                 None => timeout(self.patience, body.frame()).await.map_err(|_| self.stalled())?,
             };
@@ -95,10 +98,18 @@ impl Reader {
     }
 
     fn stalled(&self) -> Error {
-        let patience = crate::message::format_duration(self.patience);
+        let patience = format_duration(self.patience);
         Kind::BadBody.because(format!(
             "no more of the body came for {patience}; send all that Content-Length announces"
         ))
+    }
+}
+
+/// Reads what is left of a body for a moment, and keeps none of it.
+pub fn drain(mut body: Body) {
+    if !body.is_end_stream() {
+        let draining = async move { while let Some(Ok(_)) = body.frame().await {} };
+        tokio::spawn(async { timeout(DRAIN_TIME, draining).await });
     }
 }
 

@@ -7,7 +7,7 @@ use axum::extract::Request;
 use bytes::Bytes;
 
 use super::App;
-use super::body::Share;
+use super::body::{self, Share};
 use super::connection::Exchange;
 use crate::error::{Kind, Result};
 use crate::message::{Source, Text};
@@ -51,7 +51,18 @@ impl Call {
 
     /// Lets go of a body that has no meaning, so that it does not block the connection.
     pub fn ignore_body(&mut self) {
-        self.body = Body::empty();
+        // Dropping an HTTP/2 body resets its stream, and some clients then discard the response.
+        if self.exchange.multiplexed {
+            body::drain(std::mem::take(&mut self.body));
+        } else {
+            self.body = Body::empty();
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.ignore_body();
     }
 }
 

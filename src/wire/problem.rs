@@ -8,7 +8,7 @@ use crate::error::{Error, Kind};
 
 pub const CONTENT_TYPE: &str = "application/problem+json";
 
-/// How much of each end of an overlong detail is kept. The cause is at one, the remedy at the other.
+/// How much of each end of an overlong detail is kept: the cause, and the remedy.
 const DETAIL_END_CHARS: usize = 400;
 
 /// An RFC 9457 problem document.

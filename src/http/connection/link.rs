@@ -137,7 +137,8 @@ impl Link {
 /// One request, from its head until its response has been passed to hyper.
 pub struct Exchange {
     pub(super) link: Arc<Link>,
-    pub(super) multiplexed: bool,
+    /// Whether it is a stream of an HTTP/2 connection.
+    pub multiplexed: bool,
     handover: Mutex<Handover>,
 }
 

@@ -83,7 +83,7 @@ pub fn refusing(error: Error) -> Router {
 
 async fn not_found(uri: Uri) -> Error {
     Kind::NotFound.because(format!(
-        "there is no route {:?}; routes look like /jms/production/queue/<name>, and /docs lists them",
+        "there is no route {:?}; see /docs, or try /jms/production/queue/<name>",
         uri.path()
     ))
 }
