@@ -16,6 +16,9 @@ pub struct Commit {
     /// Whether acknowledging a message that has already left its queue succeeds. With sends it
     /// must not, or a retry would send twice.
     pub forgive_gone: bool,
+    /// Whether a broker with no transactions may send first and acknowledge afterwards, as it may
+    /// for a reply.
+    pub may_split: bool,
     /// Looked up before anything else is checked.
     pub idempotency: Option<Idempotency>,
 }

@@ -4,11 +4,19 @@ use std::sync::Arc;
 
 use tokio::sync::OwnedSemaphorePermit;
 
+use crate::error::{Error, Kind};
 use crate::message::Message;
 
 /// Names one lease of one message. Only the broker that issued it can read it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Receipt(pub String);
+
+pub fn lease_lost() -> Error {
+    Kind::LeaseLost.because(
+        "this receipt's lease has ended, or it was never issued; \
+         if the message is still in its queue, receive it again",
+    )
+}
 
 pub struct Delivery {
     pub message: Arc<Message>,

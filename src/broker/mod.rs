@@ -1,5 +1,6 @@
 //! What the gateway needs from a broker. Brokers know nothing of HTTP.
 
+pub mod amqp;
 mod commands;
 mod delivery;
 pub mod embedded;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 pub use commands::*;
-pub use delivery::{Claim, Custodian, Delivery, Receipt};
+pub use delivery::{Claim, Custodian, Delivery, Receipt, lease_lost};
 pub use settings::{Backoff, Settings, SettingsChange};
 
 use crate::error::{Error, Result};

@@ -9,7 +9,7 @@ use clap::builder::BoolishValueParser;
 use super::Fatal;
 use super::file::{self, File};
 use super::values::{BrokerChoice, Listen, Origin, Size};
-use crate::broker::embedded;
+use crate::broker::{Settings, SettingsChange, amqp, embedded};
 use crate::gateway::Aliases;
 use crate::{http, selector, wire};
 
@@ -21,7 +21,7 @@ pub struct Flags {
     /// The data directory [default: ./jmsgate-data]
     #[arg(long, env = "JMSGATE_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
-    /// The broker; this version has only "embedded"
+    /// An outside broker, like amqp://user:password@host:5672 [default: embedded]
     #[arg(long, env = "JMSGATE_BROKER", value_name = "URL", hide_env_values = true)]
     broker: Option<String>,
     /// A TOML file with these and further settings
@@ -40,8 +40,13 @@ pub struct Flags {
 pub struct Config {
     pub listen: SocketAddr,
     pub aliases: Aliases,
-    pub embedded: embedded::Config,
+    pub broker: BrokerConfig,
     pub http: http::Config,
+}
+
+pub enum BrokerConfig {
+    Embedded(embedded::Config),
+    Amqp(amqp::Config),
 }
 
 impl Config {
@@ -49,7 +54,20 @@ impl Config {
         let file = flags.config.as_deref().map(File::read).transpose()?.unwrap_or_default();
         // Not left to clap, whose refusal would repeat the URL with its password.
         let broker = flags.broker.as_deref().map(str::parse::<BrokerChoice>);
-        broker.transpose().map_err(|why| format!("--broker: {why}"))?;
+        let broker = broker.transpose().map_err(|why| format!("--broker: {why}"))?;
+        let broker = match broker.or(file.broker.clone()).and_then(|choice| choice.0) {
+            Some(url) => BrokerConfig::Amqp(amqp_config(url, &file)),
+            None if file.destination.is_empty() => {
+                BrokerConfig::Embedded(embedded_config(flags.data, &file))
+            }
+            None => {
+                return Err(Fatal::from(
+                    "[destination] is for an outside broker; the embedded one keeps the settings \
+                     that are given to PUT /jms/destinations/<address>"
+                        .to_owned(),
+                ));
+            }
+        };
 
         let listen = flags.listen.or(file.listen.clone());
         let listen = listen.map_or((Ipv4Addr::LOCALHOST, 8888).into(), |listen| listen.0);
@@ -70,7 +88,7 @@ impl Config {
         };
         Ok(Self {
             listen,
-            embedded: embedded_config(flags.data, &file),
+            broker,
             http: http_config(access, &file.limits),
             aliases: file.alias.into_iter().map(|(alias, real)| (alias.0, real.0)).collect(),
         })
@@ -92,6 +110,31 @@ fn embedded_config(data: Option<PathBuf>, file: &File) -> embedded::Config {
         cache_bytes: bytes(storage.cache_size, default.cache_bytes),
         segment_bytes: bytes(storage.segment_size, default.segment_bytes),
         data: data.or(file.data.clone()).unwrap_or(default.data),
+    }
+}
+
+fn amqp_config(url: amqp::Url, file: &File) -> amqp::Config {
+    let settings = |given: &file::Retries| {
+        let change = SettingsChange {
+            max_deliveries: given.max_deliveries.and_then(|count| count.0.try_into().ok()),
+            backoff_initial: given.retry_backoff.initial.map(|span| span.0),
+            backoff_factor: given.retry_backoff.factor.map(|factor| factor.0),
+            backoff_max: given.retry_backoff.max.map(|span| span.0),
+            dead_letter_to: given.dead_letter_to.clone().map(|queue| Some(queue.0)),
+            ..SettingsChange::default()
+        };
+        change.applied_to(Settings::default())
+    };
+    let destinations =
+        file.destination.iter().map(|(place, given)| (place.0.clone(), settings(given)));
+    let default = amqp::Config::new(url);
+    amqp::Config {
+        ca_file: file.ca_file.clone(),
+        allow_object_messages: file.allow_object_messages,
+        auto_create: file.auto_create.unwrap_or(default.auto_create),
+        destinations: destinations.collect(),
+        held_bytes: file.limits.leased_memory.map_or(default.held_bytes, Size::usize),
+        ..default
     }
 }
 

@@ -6,8 +6,11 @@ use std::path::{Path, PathBuf};
 use encoding_rs::UTF_8;
 use serde::Deserialize;
 
-use super::values::{BrokerChoice, Count, Destination, Listen, Origin, Period, Size};
+use super::values::{
+    BrokerChoice, Count, Destination, Factor, Listen, Origin, Period, Place, Queue, Size,
+};
 use crate::selector;
+use crate::wire::documents::Span;
 
 const GIB: u64 = 1 << 30;
 type Memory = Size<0, { 1 << 40 }>;
@@ -20,6 +23,9 @@ pub struct File {
     pub data: Option<PathBuf>,
     pub broker: Option<BrokerChoice>,
     pub cors_origin: Vec<Origin>,
+    pub ca_file: Option<PathBuf>,
+    pub allow_object_messages: bool,
+    pub destination: BTreeMap<Place, Retries>,
     pub allow_anonymous: Option<bool>,
     pub auto_create: Option<bool>,
     pub forget_after: Option<Period>,
@@ -54,6 +60,24 @@ pub struct Limits {
     pub non_persistent_memory: Option<Memory>,
     pub inbox_memory: Option<Memory>,
     pub idempotency_memory: Option<Memory>,
+    pub leased_memory: Option<Budget>,
+}
+
+/// The settings of an outside broker's destination.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Retries {
+    pub max_deliveries: Option<Count<{ u16::MAX as usize }>>,
+    pub retry_backoff: Backoff,
+    pub dead_letter_to: Option<Queue>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Backoff {
+    pub initial: Option<Span>,
+    pub factor: Option<Factor>,
+    pub max: Option<Span>,
 }
 
 impl File {
@@ -105,7 +129,9 @@ mod tests {
             ("\nlisen = 1", "unknown field `lisen`"),
             ("\nlisten = \"8888\"", "host and a port"),
             ("\nforget-after = 5", "a whole number and a unit"),
-            ("\nbroker = \"amqp://localhost\"", "only the embedded broker"),
+            ("\nbroker = \"tcp://localhost\"", "amqp://"),
+            ("[destination.\"queue/a\"]\nretry-backoff = { factor = 0 }", "1 or more"),
+            ("[destination.\"queue/a\"]\ndead-letter-to = \"topic/b\"", "not a queue"),
             ("[limits]\nmessage-size = \"2GiB\"", "1B to 1GiB"),
             ("[limits]\nbatch-size = \"1MB\"", "not a size"),
             ("[limits]\nconnections = 0", "from 1 to"),

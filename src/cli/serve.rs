@@ -9,8 +9,9 @@ use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Fatal;
-use super::config::Config;
+use super::config::{BrokerConfig, Config};
 use crate::broker::Broker;
+use crate::broker::amqp::Amqp;
 use crate::broker::embedded::Embedded;
 use crate::gateway::Gateway;
 use crate::http;
@@ -35,7 +36,10 @@ async fn serve(config: Config) -> Result<(), Fatal> {
     let listener = http::listen(config.listen).map_err(|error| {
         format!("cannot listen on {}: {error}; choose another address with --listen", config.listen)
     })?;
-    let broker: Arc<dyn Broker> = Arc::new(Embedded::open(config.embedded).await?);
+    let broker: Arc<dyn Broker> = match config.broker {
+        BrokerConfig::Embedded(config) => Arc::new(Embedded::open(config).await?),
+        BrokerConfig::Amqp(config) => Arc::new(Amqp::open(config).await?),
+    };
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let stop = async {

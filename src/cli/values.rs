@@ -7,8 +7,10 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::Value;
 
+use crate::broker::amqp;
+use crate::error::Error;
 use crate::http::normalize_origin;
-use crate::message::{Address, format_duration};
+use crate::message::{Address, Name, Source, format_duration};
 use crate::wire::documents::Span;
 
 const UNITS: [(&str, u64); 5] =
@@ -91,6 +93,21 @@ impl TryFrom<Span> for Period {
     }
 }
 
+/// What each pause of a backoff is multiplied by.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Factor(pub f64);
+
+impl TryFrom<f64> for Factor {
+    type Error = String;
+
+    fn try_from(factor: f64) -> Result<Self, String> {
+        let fits = factor.is_finite() && factor >= 1.0;
+        fits.then_some(Self(factor))
+            .ok_or_else(|| format!("{factor} is not allowed; use 1 or more"))
+    }
+}
+
 /// Makes a type that is read from text the same way in a flag and in the file.
 macro_rules! from_text {
     ($(#[doc = $about:literal] $name:ident($inner:ty) = $parse:expr;)+) => {$(
@@ -122,8 +139,12 @@ from_text! {
     Listen(SocketAddr) = listen_address;
     /// An origin whose pages may call.
     Origin(String) = normalize_origin;
-    /// The embedded broker, which is the only one.
-    BrokerChoice(()) = broker;
+    /// An outside broker, or none for the embedded one.
+    BrokerChoice(Option<amqp::Url>) = broker;
+    /// A queue, a topic, or a subscription as in `topic/prices?subscription=audit`.
+    Place(Source) = place;
+    /// A queue.
+    Queue(Name) = queue;
     /// Either side of an alias.
     Destination(Address) = destination;
 }
@@ -138,16 +159,32 @@ fn listen_address(text: &str) -> Result<SocketAddr, String> {
 }
 
 /// The refusal does not quote a URL, which may hold a password.
-fn broker(text: &str) -> Result<(), String> {
-    if text.trim().eq_ignore_ascii_case("embedded") {
-        return Ok(());
+fn broker(text: &str) -> Result<Option<amqp::Url>, String> {
+    let is_outside = !text.trim().eq_ignore_ascii_case("embedded");
+    is_outside.then(|| text.parse()).transpose().map_err(|error: Error| error.detail)
+}
+
+fn place(text: &str) -> Result<Source, String> {
+    match Source::parse_plain(text) {
+        Ok(Source::Inbox(_)) => Err(temporary(text)),
+        source => source.map_err(|error| error.detail),
     }
-    Err("this version has only the embedded broker; use \"embedded\", or leave it out".to_owned())
+}
+
+fn queue(text: &str) -> Result<Name, String> {
+    match destination(text)? {
+        Address::Queue(name) => Ok(name),
+        _ => Err(format!("{text:?} is not a queue; name a queue")),
+    }
+}
+
+fn temporary(text: &str) -> String {
+    format!("{text:?} is temporary; name a queue or a topic")
 }
 
 fn destination(text: &str) -> Result<Address, String> {
     match Address::parse(text) {
-        Ok(Address::Inbox(_)) => Err(format!("{text:?} is temporary; name a queue or a topic")),
+        Ok(Address::Inbox(_)) => Err(temporary(text)),
         address => address.map_err(|error| error.detail),
     }
 }

@@ -34,6 +34,7 @@ impl Digester {
         let Message {
             // A retry has its own id, time and place in a trace.
             id: _,
+            provider_id: _,
             timestamp: _,
             traceparent: _,
             destination,

@@ -26,7 +26,7 @@ impl Gateway {
             sends.push(Arc::new(draft.stamp(first.offset(place), now)?));
         }
         let acks = submission.acks.into_iter().map(Receipt).collect();
-        Ok(Commit { forgive_gone: sends.is_empty(), sends, acks, idempotency })
+        Ok(Commit { forgive_gone: sends.is_empty(), sends, acks, may_split: false, idempotency })
     }
 
     pub fn commit(&self, commit: Commit) -> impl Future<Output = Result<Committed>> {

@@ -221,10 +221,32 @@ pub enum Source {
 impl Source {
     /// Reads an address as it is displayed, where a topic's name may hold wildcards.
     pub fn parse_encoded(text: &str) -> Result<Self> {
-        let text = decode(text)?;
-        match split(&text)? {
+        Self::parse_address(&decode(text)?)
+    }
+
+    /// Reads an address with no percent-decoding, and a topic's `?subscription=` if it has one.
+    pub fn parse_plain(text: &str) -> Result<Self> {
+        let Some((address, name)) = text.split_once("?subscription=") else {
+            return Self::parse_address(text);
+        };
+        match Self::parse_address(address)? {
+            Self::Topic(topics) => Ok(Self::Subscription(topics, Name::new(name)?)),
+            _ => Err(bad_name(text, "is not a topic, so it has no subscriptions")),
+        }
+    }
+
+    fn parse_address(text: &str) -> Result<Self> {
+        match split(text)? {
             ("topic", pattern) => Pattern::new(pattern).map(Self::Topic),
-            _ => Address::parse(&text).map(|address| Self::from(&address)),
+            _ => Address::parse(text).map(|address| Self::from(&address)),
+        }
+    }
+
+    /// The text that [`Source::parse_plain`] reads.
+    pub fn to_plain_with_subscription(&self) -> String {
+        match self.subscription() {
+            Some(name) => format!("{}?subscription={}", self.to_plain(), &**name),
+            None => self.to_plain(),
         }
     }
 

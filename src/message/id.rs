@@ -23,6 +23,12 @@ impl MessageId {
         Self(self.0 & !u128::from(u32::MAX) | u128::from(low))
     }
 
+    /// The id whose text is exactly this.
+    pub fn read(text: &str) -> Option<Self> {
+        let id = Self(Uuid::try_parse(text.strip_prefix("ID:")?).ok()?.as_u128());
+        (id.encode(&mut [0; Self::LEN]) == text).then_some(id)
+    }
+
     /// Its text, without allocating.
     pub fn encode(self, buffer: &mut [u8; Self::LEN]) -> &str {
         buffer[..3].copy_from_slice(b"ID:");

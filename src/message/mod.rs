@@ -50,6 +50,8 @@ impl MessageType {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Message {
     pub id: MessageId,
+    /// In place of `id`, where an outside broker's message has an id that is not like ours.
+    pub provider_id: Option<Box<str>>,
     pub destination: Address,
     pub message_type: MessageType,
     pub content_type: Option<Text>,
@@ -74,6 +76,7 @@ impl Message {
     pub fn new(id: MessageId, destination: Address, timestamp: Timestamp) -> Self {
         Self {
             id,
+            provider_id: None,
             destination,
             message_type: MessageType::Message,
             content_type: None,
@@ -92,6 +95,17 @@ impl Message {
         }
     }
 
+    /// Its JMSMessageID, without allocating.
+    pub fn id_text<'a>(&'a self, buffer: &'a mut [u8; MessageId::LEN]) -> &'a str {
+        self.provider_id.as_deref().unwrap_or_else(|| self.id.encode(buffer))
+    }
+
+    pub fn set_id_text(&mut self, text: &str) {
+        let ours = MessageId::read(text);
+        self.id = ours.unwrap_or(MessageId(0));
+        self.provider_id = ours.is_none().then(|| text.into());
+    }
+
     pub fn is_expired(&self, now: Timestamp) -> bool {
         self.expires.is_some_and(|expires| expires <= now)
     }
@@ -107,6 +121,7 @@ impl Message {
         ];
         size_of::<Self>()
             + self.body.len()
+            + self.provider_id.as_deref().map_or(0, str::len)
             + self.destination.name().len()
             + self.reply_to.as_ref().map_or(0, |address| address.name().len())
             + texts.into_iter().flatten().map(Text::len).sum::<usize>()

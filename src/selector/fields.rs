@@ -82,6 +82,9 @@ impl<'a> MessageFields<'a> {
     }
 
     fn id_text(&self) -> Operand<'_> {
+        if let Some(id) = &self.message.provider_id {
+            return Operand::String(id);
+        }
         let bytes = self.id_text.get_or_init(|| {
             let mut bytes = [0; MessageId::LEN];
             self.message.id.encode(&mut bytes);

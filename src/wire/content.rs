@@ -1,9 +1,11 @@
 //! What a content type says about a body: its JMS type, and the charset it must be valid in.
 
+use std::borrow::Cow;
+
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use mime::Mime;
 
-use super::{json, properties, within};
+use super::entries;
 use crate::error::{Kind, Result};
 use crate::message::{Message, MessageType};
 
@@ -104,6 +106,28 @@ pub fn reads_as_utf8(content_type: Option<&str>, body: &[u8]) -> bool {
     }
 }
 
+/// A text body as a string, and the content type that fits it once it is in UTF-8.
+pub fn to_unicode<'a>(
+    content_type: Option<&'a str>,
+    body: &'a [u8],
+) -> (Option<Cow<'a, str>>, Cow<'a, str>) {
+    let text = match Charset::of(content_type) {
+        Charset::Utf16 => UTF_16BE.decode(body).0,
+        Charset::Known(encoding) => encoding.decode_without_bom_handling(body).0,
+        _ => String::from_utf8_lossy(body),
+    };
+    (content_type.map(as_utf8), text)
+}
+
+/// `content_type`, with UTF-8 in place of any other charset.
+pub fn as_utf8(content_type: &str) -> Cow<'_, str> {
+    match Charset::of(Some(content_type)) {
+        Charset::Undeclared => content_type.into(),
+        Charset::Known(encoding) if encoding == UTF_8 => content_type.into(),
+        _ => format!("{};charset=UTF-8", essence(content_type)).into(),
+    }
+}
+
 /// Whether a line feed in `body` would be two bytes.
 pub fn is_utf16(content_type: Option<&str>, body: &[u8]) -> bool {
     let wide = |encoding| encoding == UTF_16BE || encoding == UTF_16LE;
@@ -153,18 +177,8 @@ pub fn classify(
                 )));
             }
         },
-        MessageType::Map => json::members(json::text(body)?, |name, entry| {
-            properties::check_entry(entry).map_err(|e| within(format!("map entry {name:?}"), e))
-        })?,
-        MessageType::Stream => {
-            let mut place = 0;
-            json::elements(json::text(body)?, |entry| {
-                properties::check_entry(entry)
-                    .map_err(|e| within(format!("stream[{place}]"), e))?;
-                place += 1;
-                Ok(())
-            })?;
-        }
+        MessageType::Map => entries::each_of_map(body, |_, _| ())?,
+        MessageType::Stream => entries::each_of_stream(body, drop)?,
         MessageType::Message if !body.is_empty() => {
             let why = "the type \"message\" has only headers; leave out the body or the type";
             return Err(Kind::BadBody.because(why));

@@ -119,7 +119,10 @@ impl Writer {
     fn of_delivery(envelope: Envelope<'_>) -> Self {
         let (headers, buffer) = (HeaderMap::with_capacity(20), BytesMut::with_capacity(256));
         let mut writer = Self { headers, buffer, bytes: OTHER_HEADER_BYTES, valid: true };
-        writer.put(MESSAGE_ID, Some(envelope.message.id));
+        match &envelope.message.provider_id {
+            Some(id) => writer.put(MESSAGE_ID, Some(encode(id))),
+            None => writer.put(MESSAGE_ID, Some(envelope.message.id)),
+        }
         writer.put(DELIVERY_COUNT, Some(envelope.delivery_count));
         writer.put(RECEIPT, envelope.receipt);
         writer

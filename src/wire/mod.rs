@@ -3,6 +3,7 @@
 pub mod content;
 pub mod documents;
 mod draft;
+pub mod entries;
 pub mod envelope;
 mod head;
 pub mod headers;
@@ -14,7 +15,7 @@ mod properties;
 mod submission;
 
 pub use draft::Draft;
-pub use head::Head;
+pub use head::{Head, traceparent};
 pub use limits::{Bound, Limits};
 pub use submission::{Submission, read_receipts};
 

@@ -3,9 +3,6 @@
 use std::collections::HashSet;
 use std::str::FromStr;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-
 use super::{json, within};
 use crate::error::{Error, Kind, Result};
 use crate::message::{Properties, Text, Value};
@@ -52,22 +49,7 @@ pub fn size(properties: &Properties) -> usize {
     properties.iter().map(|(name, value)| name.len() + value_size(value) + r#""":0,"#.len()).sum()
 }
 
-/// Checks an entry of a map or a stream, which has three more types than a property.
-pub fn check_entry(text: &str) -> Result<()> {
-    if !text.starts_with('{') {
-        return if text == "null" { Ok(()) } else { read_value(text).map(drop) };
-    }
-    let (tag, value) = read_tag(text)?;
-    let fits = match tag.as_str() {
-        "char" => json::string(value)?.encode_utf16().count() == 1,
-        "bytes" => BASE64_STANDARD.decode(&*json::string(value)?).is_ok(),
-        _ => return read_tagged(&tag, value).map(drop),
-    };
-    let why = "a char is a string of one UTF-16 unit, and bytes are a string in base64";
-    if fits { Ok(()) } else { Err(Kind::BadBody.because(why)) }
-}
-
-fn read_value(text: &str) -> Result<Value> {
+pub(super) fn read_value(text: &str) -> Result<Value> {
     match text.as_bytes().first() {
         Some(b'"') => read_tagged("string", text),
         Some(b't' | b'f') => read_tagged("boolean", text),
@@ -78,7 +60,7 @@ fn read_value(text: &str) -> Result<Value> {
     }
 }
 
-fn read_tag(text: &str) -> Result<(Text, &str)> {
+pub(super) fn read_tag(text: &str) -> Result<(Text, &str)> {
     let mut only = None;
     json::members(text, |tag, value| match only.replace((tag.into(), value)) {
         None => Ok(()),
@@ -87,7 +69,7 @@ fn read_tag(text: &str) -> Result<(Text, &str)> {
     only.ok_or_else(untyped)
 }
 
-fn read_tagged(tag: &str, text: &str) -> Result<Value> {
+pub(super) fn read_tagged(tag: &str, text: &str) -> Result<Value> {
     let value = match tag {
         "string" => Some(Value::String(json::string(text)?.into())),
         "boolean" => text.parse().ok().map(Value::Boolean),
@@ -133,7 +115,7 @@ pub fn write(out: &mut Vec<u8>, properties: &Properties) {
 }
 
 /// The plain form where it reads back as the same type, else the tagged one.
-fn write_value(out: &mut Vec<u8>, value: &Value) {
+pub(super) fn write_value(out: &mut Vec<u8>, value: &Value) {
     match *value {
         Value::String(ref text) => json::write_string(out, text),
         Value::Boolean(flag) => json::write(out, &flag),
@@ -149,7 +131,7 @@ fn write_value(out: &mut Vec<u8>, value: &Value) {
     }
 }
 
-fn write_tagged(out: &mut Vec<u8>, tag: &str, value: &impl serde::Serialize) {
+pub(super) fn write_tagged(out: &mut Vec<u8>, tag: &str, value: &impl serde::Serialize) {
     out.push(b'{');
     json::write_string(out, tag);
     out.push(b':');

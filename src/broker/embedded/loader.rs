@@ -172,10 +172,7 @@ fn present(mut message: Message, place: &Place) -> Message {
     }
     message.expires = place.expires;
     if let Some(dead) = &place.dead {
-        let origin = match dead.origin.subscription() {
-            Some(name) => format!("{}?subscription={}", dead.origin.to_plain(), &**name),
-            None => dead.origin.to_plain(),
-        };
+        let origin = dead.origin.to_plain_with_subscription();
         message.properties = (message.properties)
             .with("dlqReason", Value::String(dead.reason.clone()))
             .with("dlqOrigin", Value::String(origin.into()));

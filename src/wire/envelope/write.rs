@@ -80,9 +80,8 @@ impl Writer {
 
     fn envelope(&mut self, envelope: Envelope<'_>) {
         let message = envelope.message;
-        self.raw(r#"{"id":""#);
-        self.raw(message.id.encode(&mut [0; MessageId::LEN]));
-        self.raw("\"");
+        self.raw(r#"{"id":"#);
+        json::write_string(&mut self.out, message.id_text(&mut [0; MessageId::LEN]));
         self.address("destination", Some(&message.destination));
         self.text("messageType", Some(message.message_type.name()));
         self.text("contentType", message.content_type.as_deref());

@@ -65,6 +65,7 @@ pub fn decode_head(input: &mut &[u8], holder: &Source) -> Result<(Message, usize
         .map(|_| Ok((Text::new(input.text()?), value(input)?)))
         .collect::<Result<_, Malformed>>()?;
     let message = Message {
+        provider_id: None,
         message_type,
         content_type,
         priority,

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::backlog::{Entry, Extras, Hold, Resident};
 use super::keys::Lookup;
-use super::leases::lease_lost;
+use super::lease_lost;
 use super::ledger::{Alarm, Batch};
 use super::queue::weight;
 use super::topics::Hearer;

@@ -8,15 +8,9 @@ use super::ledger::{Alarm, Ledger};
 use super::queue::{Queue, weight};
 use super::{LeaseId, QueueId, State, Stored, millis};
 use crate::broker::embedded::record::{DeadLetter, Place, Position, Record};
-use crate::error::{Error, Kind, Result};
+use crate::broker::lease_lost;
+use crate::error::Result;
 use crate::message::{Source, Text};
-
-pub fn lease_lost() -> Error {
-    Kind::LeaseLost.because(
-        "this receipt's lease has ended, or it was never issued; \
-         if the message is still in its queue, receive it again",
-    )
-}
 
 impl State {
     /// The lease, if it is still its holder's to settle.

@@ -31,10 +31,10 @@ use std::time::Duration;
 use foldhash::fast::FixedState;
 use siphasher::sip::SipHasher13;
 
+pub use crate::broker::lease_lost;
 pub use alarms::Deadlines;
 pub use commit::{Progress, storage_full};
 pub use dispatch::{Examination, Ticket};
-pub use leases::lease_lost;
 pub use ledger::Batch;
 pub use space::Tenant;
 

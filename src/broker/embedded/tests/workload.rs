@@ -117,7 +117,7 @@ impl Client {
         let (removes, acks) =
             acks.into_iter().map(|(copy, delivery)| (copy, keep(delivery))).unzip();
         let idempotency = keyed.then_some(Idempotency { key: first, fingerprint: first });
-        let commit = Commit { sends, acks, forgive_gone: false, idempotency };
+        let commit = Commit { sends, acks, forgive_gone: false, may_split: false, idempotency };
         let attempt = self.checker.lock().begin(self.number, &commit, removes, holders);
         let result = self.broker.commit(commit).await;
         match &result {
@@ -146,7 +146,13 @@ impl Client {
             };
             let (sends, acks) = (attempt.sends.clone(), vec![self.broker.engine.signer.sign(lost)]);
             (
-                Commit { sends, acks, forgive_gone: false, idempotency: attempt.idempotency },
+                Commit {
+                    sends,
+                    acks,
+                    forgive_gone: false,
+                    may_split: false,
+                    idempotency: attempt.idempotency,
+                },
                 attempt.verdict,
             )
         };

@@ -1,0 +1,342 @@
+//! What differs between brokers, apart from how they are managed.
+
+use percent_encoding::{
+    AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode,
+};
+use sha2::{Digest, Sha256};
+
+use crate::error::{Error, Kind, Result};
+use crate::message::{Name, Pattern, Source};
+use crate::selector::Selector;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Product {
+    Artemis,
+    ActiveMq,
+    RabbitMq,
+}
+
+/// How a broker lets us know that an acknowledgement is stored.
+pub enum Acks {
+    Answered,
+    /// Only by committing a transaction.
+    Transacted,
+    Unconfirmed,
+}
+
+pub struct Dialect {
+    pub product: Product,
+    pub name: &'static str,
+    pub features: &'static [&'static str],
+    pub acks: Acks,
+    /// Whether it holds a small write back until TCP has acknowledged the one before.
+    pub delays_writes: bool,
+    /// Whether it keeps a released message for the same link, out of everyone else's reach.
+    pub strands_released: bool,
+    /// A message that it has counted this many returns of is close to being dropped.
+    pub endangered_at: u32,
+    /// More than one where it stores a connection's messages one after another.
+    pub connections: usize,
+    /// How many messages it shows a browser.
+    pub browse_limit: usize,
+}
+
+pub const ARTEMIS: Dialect = Dialect {
+    product: Product::Artemis,
+    name: "artemis",
+    features: &[
+        "batches",
+        "browse",
+        "dead-letters",
+        "delay",
+        "delete",
+        "describe",
+        "expiry",
+        "groups",
+        "idempotency",
+        "inboxes",
+        "leases",
+        "list",
+        "move",
+        "priority",
+        "purge",
+        "selectors",
+        "subscription-selectors",
+        "subscriptions",
+        "topics",
+        "transactions",
+        "wildcards",
+    ],
+    acks: Acks::Transacted,
+    delays_writes: false,
+    strands_released: false,
+    // By default it gives up at 10.
+    endangered_at: 7,
+    connections: 1,
+    browse_limit: usize::MAX,
+};
+
+pub const ACTIVEMQ: Dialect = Dialect {
+    product: Product::ActiveMq,
+    name: "activemq",
+    features: &[
+        "batches",
+        "browse",
+        "dead-letters",
+        "expiry",
+        "groups",
+        "inboxes",
+        "leases",
+        "move",
+        "purge",
+        "selectors",
+        "subscriptions",
+        "topics",
+        "transactions",
+        "wildcards",
+    ],
+    acks: Acks::Answered,
+    delays_writes: true,
+    strands_released: true,
+    endangered_at: u32::MAX,
+    connections: 16,
+    browse_limit: 400,
+};
+
+pub const RABBITMQ: Dialect = Dialect {
+    product: Product::RabbitMq,
+    name: "rabbitmq",
+    features: &[
+        "dead-letters",
+        "delete",
+        "describe",
+        "expiry",
+        "inboxes",
+        "leases",
+        "move",
+        "purge",
+        "subscriptions",
+        "topics",
+        "wildcards",
+    ],
+    acks: Acks::Unconfirmed,
+    delays_writes: false,
+    strands_released: false,
+    // By default a quorum queue gives up after 20, and counts a release too.
+    endangered_at: 16,
+    connections: 1,
+    browse_limit: 0,
+};
+
+/// The kinds of JMS destination, numbered as in `x-opt-jms-dest`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum NodeKind {
+    Queue,
+    Topic,
+    TemporaryQueue,
+    TemporaryTopic,
+}
+
+impl NodeKind {
+    const ALL: [Self; 4] = [Self::Queue, Self::Topic, Self::TemporaryQueue, Self::TemporaryTopic];
+
+    pub fn numbered(number: i64) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| *kind as i64 == number)
+    }
+
+    pub fn is_temporary(self) -> bool {
+        matches!(self, Self::TemporaryQueue | Self::TemporaryTopic)
+    }
+
+    pub fn capability(self) -> &'static str {
+        ["queue", "topic", "temporary-queue", "temporary-topic"][self as usize]
+    }
+
+    fn scheme(self) -> &'static str {
+        ["queue://", "topic://", "temp-queue://", "temp-topic://"][self as usize]
+    }
+}
+
+/// A destination as the broker knows it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    pub kind: NodeKind,
+    pub address: String,
+}
+
+const RABBITMQ_QUEUES: &str = "/queues/";
+const RABBITMQ_TOPICS: &str = "/exchanges/amq.topic/";
+const RABBITMQ_NAME_BYTES: usize = 255;
+const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+const IN_SUBSCRIPTION: &AsciiSet =
+    &CONTROLS.add(b'%').add(b'@').add(b'|').add(b':').add(b'*').add(b'>');
+
+impl Dialect {
+    /// By the `product` in the broker's `open` frame.
+    pub fn of(product: &str) -> Option<&'static Self> {
+        let product = product.to_ascii_lowercase();
+        [&ARTEMIS, &ACTIVEMQ, &RABBITMQ].into_iter().find(|known| product.contains(known.name))
+    }
+
+    pub fn has(&self, feature: &str) -> bool {
+        self.features.contains(&feature)
+    }
+
+    pub fn require(&self, feature: &str) -> Result<()> {
+        if self.has(feature) { Ok(()) } else { Err(self.lacks(feature)) }
+    }
+
+    /// The delivery count is ours, so a broker would select by a wrong one.
+    pub fn check_selector(&self, selector: &Selector, feature: &str) -> Result<()> {
+        self.require(feature)?;
+        let mut outside_strings = selector.text().split('\'').step_by(2);
+        match outside_strings.any(|part| part.contains("JMSXDeliveryCount")) {
+            true => self.require("delivery-count-selectors"),
+            false => Ok(()),
+        }
+    }
+
+    pub fn lacks(&self, feature: &str) -> Error {
+        Kind::UnsupportedByBroker.because(format!(
+            "{} lacks the feature {feature:?}; GET /jms/capabilities lists those that it has",
+            self.name
+        ))
+    }
+
+    pub fn queue(&self, name: &str) -> Node {
+        let address = match self.product {
+            Product::Artemis => name.to_owned(),
+            Product::ActiveMq => [NodeKind::Queue.scheme(), name].concat(),
+            Product::RabbitMq => rabbitmq_queue_address(&shortened(name)),
+        };
+        Node { kind: NodeKind::Queue, address }
+    }
+
+    /// `pattern` may hold wildcards.
+    pub fn topic(&self, pattern: &str) -> Node {
+        let name = self.wildcards(pattern);
+        let address = match self.product {
+            Product::Artemis => name,
+            Product::ActiveMq => [NodeKind::Topic.scheme(), &name].concat(),
+            Product::RabbitMq => {
+                format!("{RABBITMQ_TOPICS}{}", utf8_percent_encode(&name, IN_PATH))
+            }
+        };
+        Node { kind: NodeKind::Topic, address }
+    }
+
+    /// Our `>` stands for at least one word, and theirs for any number.
+    pub fn wildcards(&self, pattern: &str) -> String {
+        pattern.replace('>', if self.product == Product::ActiveMq { "*.>" } else { "*.#" })
+    }
+
+    /// Where a message is sent so that it reaches `source` and nothing else.
+    pub fn entrance(&self, source: &Source) -> Option<Node> {
+        match (source, self.product) {
+            (Source::Queue(name), _) => Some(self.queue(name)),
+            (Source::Subscription(topics, name), Product::Artemis) => {
+                let queue = artemis_subscription_queue(topics, name);
+                let address = format!("{}::{queue}", self.wildcards(topics));
+                Some(Node { kind: NodeKind::Topic, address })
+            }
+            // No queue of ours has a # in its name.
+            (Source::Subscription(topics, name), Product::RabbitMq) => {
+                Some(self.queue(&format!("subscription#{}", subscription_name(topics, name))))
+            }
+            _ => None,
+        }
+    }
+
+    /// Reads an address in a message, and returns its name too if it is a plain queue or topic.
+    pub fn read(&self, address: &str, hint: Option<NodeKind>) -> (Node, Option<String>) {
+        let stated = NodeKind::ALL
+            .into_iter()
+            .find_map(|kind| Some((kind, address.strip_prefix(kind.scheme())?)));
+        let (mut kind, bare) = stated.unwrap_or((hint.unwrap_or(NodeKind::Queue), address));
+        let (address, name) = match self.product {
+            Product::Artemis => (bare.to_owned(), Some(bare.to_owned())),
+            Product::ActiveMq => ([kind.scheme(), bare].concat(), Some(bare.to_owned())),
+            Product::RabbitMq => {
+                let topic = address.strip_prefix(RABBITMQ_TOPICS).and_then(decoded);
+                let queue = rabbitmq_queue_name(address);
+                kind = match (&topic, &queue) {
+                    (Some(_), _) => NodeKind::Topic,
+                    (_, Some(name)) if !name.starts_with("amq.") => NodeKind::Queue,
+                    _ => NodeKind::TemporaryQueue,
+                };
+                // An AMQP 0-9-1 client names a queue bare.
+                match address.starts_with('/') {
+                    true => (address.to_owned(), topic.or(queue)),
+                    false => (rabbitmq_queue_address(address), None),
+                }
+            }
+        };
+        (Node { kind, address }, name.filter(|_| !kind.is_temporary()))
+    }
+}
+
+fn decoded(text: &str) -> Option<String> {
+    percent_decode_str(text).decode_utf8().ok().map(String::from)
+}
+
+fn rabbitmq_queue_address(name: &str) -> String {
+    format!("{RABBITMQ_QUEUES}{}", utf8_percent_encode(name, IN_PATH))
+}
+
+pub fn rabbitmq_queue_name(address: &str) -> Option<String> {
+    decoded(address.strip_prefix(RABBITMQ_QUEUES)?)
+}
+
+/// A dead-letter queue's or a subscription's name may be too long for RabbitMQ.
+fn shortened(name: &str) -> String {
+    if name.len() <= RABBITMQ_NAME_BYTES {
+        return name.to_owned();
+    }
+    let start = (0..=200).rev().find_map(|len| name.get(..len)).unwrap_or_default();
+    let digest = Sha256::digest(name);
+    digest.iter().take(16).fold(format!("{start}#"), |name, byte| format!("{name}{byte:02x}"))
+}
+
+/// A broker's subscription names are not scoped by topic, as ours are.
+pub fn subscription_name(topics: &str, name: &str) -> String {
+    let escaped = |text| utf8_percent_encode(text, IN_SUBSCRIPTION);
+    format!("{}@{}", escaped(name), escaped(topics))
+}
+
+pub fn artemis_subscription_queue(topics: &str, name: &str) -> String {
+    subscription_name(topics, name) + ":global"
+}
+
+/// The reverse of [`artemis_subscription_queue`].
+pub fn artemis_subscription(queue: &str) -> Option<Source> {
+    let (name, topics) = queue.strip_suffix(":global")?.split_once('@')?;
+    let topics = Pattern::new(&decoded(topics)?).ok()?;
+    Some(Source::Subscription(topics, Name::new(&decoded(name)?).ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_reads_back_as_its_name() {
+        for dialect in [&ARTEMIS, &ACTIVEMQ, &RABBITMQ] {
+            for node in [dialect.queue("a/é 50%"), dialect.topic("a/é 50%")] {
+                let read = dialect.read(&node.address, Some(node.kind));
+                assert_eq!(read, (node, Some("a/é 50%".to_owned())));
+            }
+        }
+    }
+
+    #[test]
+    fn a_subscription_reads_back_from_its_queue() {
+        let source = artemis_subscription(&artemis_subscription_queue("a@b|.>", "c@d:"));
+        assert_eq!(source.unwrap().to_string(), "topic/a@b%7C.%3E?subscription=c@d:");
+    }
+
+    #[test]
+    fn long_names_stay_apart_on_rabbitmq() {
+        let [one, other] = ["1", "2"].map(|end| shortened(&("é".repeat(200) + end)));
+        assert!(one != other && one.len() <= RABBITMQ_NAME_BYTES);
+    }
+}

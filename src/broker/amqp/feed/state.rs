@@ -1,0 +1,171 @@
+//! What a feed knows, and when it has nothing left to do.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tokio::time::Instant;
+
+use super::holding::Held;
+use super::waiting::Waiter;
+use super::{Feed, Tap};
+use crate::broker::amqp::mapping::inbox_gone;
+use crate::broker::amqp::peer::Peer;
+use crate::broker::amqp::protocol::{Event, unavailable};
+use crate::broker::{Settings, Totals};
+use crate::error::{Error, Result};
+use crate::message::{Source, Text};
+
+/// How long an idle link is kept for the next request.
+const LINGER: Duration = Duration::from_secs(30);
+/// The same for one that keeps other consumers from a group, or from a whole subscription.
+const SHORT_LINGER: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Alarm {
+    Waiter(u64),
+    Held(u64),
+}
+
+pub struct State {
+    pub(super) feed: Arc<Feed>,
+    pub(super) tap: Tap,
+    pub(super) settings: Settings,
+    pub(super) alarms: BTreeSet<(Instant, Alarm)>,
+
+    /// In the order they came.
+    pub(super) waiters: BTreeMap<u64, Waiter>,
+    /// The waiters that are to be answered once the broker has said that it has no more.
+    pub(super) closing: BTreeSet<u64>,
+    /// How many messages the broker may still send.
+    pub(super) credit: u32,
+    pub(super) drain: Option<Drain>,
+
+    /// In the order they came.
+    pub(super) held: BTreeMap<u64, Held>,
+    /// Those that could be handed out now.
+    pub(super) ready: BTreeSet<u64>,
+    /// Only the first of each group is ever ready or out.
+    pub(super) groups: HashMap<Text, VecDeque<u64>>,
+    /// How many of the held are ready or waiting for their turn.
+    pub(super) parked: usize,
+    pub(super) has_seen_groups: bool,
+    pub totals: Totals,
+
+    idle_since: Option<Instant>,
+    outcome: Option<Result<()>>,
+}
+
+/// A request that the broker use up its credit or give it up.
+pub(super) struct Drain {
+    /// The closing waiters that it was made for.
+    pub waiters: Vec<u64>,
+    pub ran_dry: bool,
+    pub deadline: Instant,
+}
+
+impl State {
+    pub(super) fn new(feed: Arc<Feed>, tap: Tap) -> Self {
+        Self {
+            settings: feed.shared.config.settings(&tap.source),
+            feed,
+            tap,
+            alarms: BTreeSet::new(),
+            waiters: BTreeMap::new(),
+            closing: BTreeSet::new(),
+            credit: 0,
+            drain: None,
+            held: BTreeMap::new(),
+            ready: BTreeSet::new(),
+            groups: HashMap::default(),
+            parked: 0,
+            has_seen_groups: false,
+            totals: Totals::default(),
+            idle_since: None,
+            outcome: None,
+        }
+    }
+
+    pub fn peer(&self) -> Arc<Peer> {
+        self.tap.peer.clone()
+    }
+
+    pub(super) fn is_inbox(&self) -> bool {
+        matches!(self.tap.source, Source::Inbox(_))
+    }
+
+    pub(super) fn on_event(&mut self, event: Event) {
+        match event {
+            Event::Message(arrival) => {
+                self.credit = self.credit.saturating_sub(1);
+                self.admit(arrival);
+            }
+            Event::Drained(unused) => {
+                self.credit = self.credit.saturating_sub(unused);
+                self.drain.iter_mut().for_each(|drain| drain.ran_dry = true);
+            }
+            Event::Ended(_) if self.is_inbox() => self.stop(inbox_gone()),
+            Event::Ended(error) => self.stop(error),
+        }
+    }
+
+    pub fn stop(&mut self, error: Error) {
+        self.outcome.get_or_insert(Err(error));
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.outcome.is_some()
+    }
+
+    pub(super) fn first_deadline(&self) -> Instant {
+        Instant::now() + SHORT_LINGER
+    }
+
+    /// Does all that is due, and returns when to look again.
+    pub(super) fn advance(&mut self, now: Instant) -> Instant {
+        while let Some((_, alarm)) = self.alarms.first().copied().filter(|(due, _)| *due <= now) {
+            self.alarms.pop_first();
+            match alarm {
+                Alarm::Waiter(waiter) => drop(self.closing.insert(waiter)),
+                Alarm::Held(serial) => self.on_alarm(serial),
+            }
+        }
+        if !self.is_over() {
+            self.serve(now);
+        }
+        let drain = self.drain.as_ref().map(|drain| drain.deadline);
+        if drain.is_some_and(|deadline| deadline <= now) {
+            self.stop(unavailable("the broker does not answer"));
+        }
+        let alarm = self.alarms.first().map(|(due, _)| *due);
+        let idle = self.idle_deadline(now);
+        if idle.is_some_and(|deadline| deadline <= now) {
+            self.outcome.get_or_insert(Ok(()));
+        }
+        [alarm, drain, idle].into_iter().flatten().min().unwrap_or(now + LINGER)
+    }
+
+    fn idle_deadline(&mut self, now: Instant) -> Option<Instant> {
+        let is_in_use = !self.waiters.is_empty() || self.held.len() > self.parked;
+        if is_in_use || self.drain.is_some() || self.is_inbox() {
+            self.idle_since = None;
+            return None;
+        }
+        let linger = match (self.tap.owns_connection, self.parked, self.has_seen_groups) {
+            (false, 0, false) => LINGER,
+            (false, 1.., _) => Duration::ZERO,
+            _ => SHORT_LINGER,
+        };
+        Some(*self.idle_since.get_or_insert(now) + linger)
+    }
+
+    pub(super) fn finish(mut self) -> (Tap, Result<()>) {
+        let outcome = self.outcome.take().unwrap_or(Ok(()));
+        if let Err(error) = &outcome {
+            self.turn_all_away(error);
+        }
+        self.let_all_go();
+        (self.tap, outcome)
+    }
+}

@@ -1,0 +1,103 @@
+//! An outside broker, over AMQP 1.0 with the JMS mapping.
+//!
+//! `pool` keeps connections open, and each is a `peer`. Messages leave through `sending` and come
+//! in through a `feed`, which holds them unsettled for as long as they are leased. `mapping`
+//! translates them, and `dialect` and `management` hold what differs between brokers.
+
+mod browsing;
+mod config;
+mod describing;
+mod dialect;
+mod feed;
+mod management;
+mod managing;
+mod mapping;
+mod peer;
+mod pool;
+mod protocol;
+mod recent;
+mod seal;
+mod sending;
+mod service;
+mod settling;
+mod sweeping;
+mod topics;
+mod transaction;
+mod url;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tokio_util::task::TaskTracker;
+
+pub use config::Config;
+pub use url::Url;
+
+use crate::broker::Idempotency;
+use crate::error::{Kind, Result};
+use crate::message::{Message, Source, Timestamp};
+use crate::selector::Selector;
+use feed::{Feed, History};
+use pool::Pool;
+use recent::Recent;
+use seal::Seal;
+
+/// How many messages' attempts, and how many idempotency keys, are remembered at least.
+const REMEMBERED: usize = 100_000;
+
+pub struct Amqp(Arc<Shared>);
+
+struct Shared {
+    config: Config,
+    pool: Arc<Pool>,
+    seal: Seal,
+    feeds: Mutex<Feeds>,
+    /// By [`Shared::key`].
+    histories: Mutex<Recent<u64, History>>,
+    /// The commits that are known to be done, by their key.
+    commits: Mutex<Recent<u128, (Idempotency, u32, Timestamp)>>,
+    /// Of the messages that feeds hold.
+    held_bytes: AtomicUsize,
+    /// Changes that finish even if whoever asked for them has gone.
+    changes: TaskTracker,
+}
+
+#[derive(Default)]
+struct Feeds {
+    by_source: HashMap<(Source, Option<Selector>), Arc<Feed>>,
+    by_number: HashMap<u64, Arc<Feed>>,
+}
+
+impl Amqp {
+    /// Returns after one attempt to connect. If that fails, the attempts go on.
+    pub async fn open(config: Config) -> Result<Self> {
+        let dialer = protocol::Dialer::new(config.url.clone(), config.ca_file.as_deref())?;
+        Ok(Self(Arc::new(Shared {
+            pool: Pool::start(dialer, config.auto_create).await,
+            seal: Seal::new(config.secret)?,
+            config,
+            feeds: Mutex::default(),
+            histories: Mutex::new(Recent::new(REMEMBERED)),
+            commits: Mutex::new(Recent::new(REMEMBERED)),
+            held_bytes: AtomicUsize::new(0),
+            changes: TaskTracker::new(),
+        })))
+    }
+}
+
+impl Shared {
+    /// Tells one message of one source from all others, across its deliveries.
+    fn key(&self, source: &Source, message: &Message) -> u64 {
+        self.seal.digest((source, message.id, &message.provider_id))
+    }
+
+    async fn see_through<T: Send + 'static>(
+        &self,
+        change: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let done = self.changes.spawn(change).await;
+        done.map_err(|error| Kind::OutcomeUnknown.because(error.to_string()))?
+    }
+}

@@ -1,0 +1,160 @@
+//! One connection to the broker, with the sending links that are kept on it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use fe2o3_amqp::types::messaging::{DeliveryState, Outcome, Target};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::dialect::{Dialect, Node, NodeKind, Product};
+use super::management::{self, Management};
+use super::mapping::inbox_gone;
+use super::protocol::{Connection, Link, Terminus, refusal, unavailable};
+use super::transaction::Coordinator;
+use crate::error::{Error, Kind, Result};
+
+/// Beyond this many, the sending link that has gone unused the longest is closed.
+const MAX_SENDERS: usize = 1024;
+
+/// An encoded message and where it goes.
+pub struct Parcel {
+    pub to: Node,
+    pub payload: Bytes,
+    /// Whether it is addressed to an inbox, and if so whether that is known to exist.
+    pub inbox: Option<bool>,
+}
+
+struct Sender {
+    link: Arc<OnceCell<Arc<Link>>>,
+    used: Instant,
+}
+
+pub struct Peer {
+    pub connection: Arc<Connection>,
+    pub dialect: &'static Dialect,
+    pub auto_create: bool,
+    pub coordinator: Coordinator,
+    pub management: Management,
+    senders: Mutex<HashMap<Node, Sender>>,
+}
+
+impl Peer {
+    pub fn new(connection: Arc<Connection>, dialect: &'static Dialect, auto_create: bool) -> Self {
+        let (coordinator, management, senders) = Default::default();
+        Self { connection, dialect, auto_create, coordinator, management, senders }
+    }
+
+    /// Returns once the broker has taken responsibility for the message.
+    pub async fn send(&self, parcel: &Parcel) -> Result<()> {
+        let attempt = async || {
+            let link = self.sender(parcel).await?;
+            let outcome = link.send(parcel.payload.clone(), None)?.outcome().await?;
+            accepted(parcel, outcome)
+        };
+        match attempt().await {
+            // The queue was deleted under a link that was kept.
+            Err(error) if error.kind == Kind::NotFound => {
+                self.forget_sender(&parcel.to);
+                attempt().await
+            }
+            done => done,
+        }
+    }
+
+    pub async fn sender(&self, parcel: &Parcel) -> Result<Arc<Link>> {
+        if let Some(exists) = parcel.inbox {
+            // Artemis would create it anew.
+            let is_doubtful = !exists && self.dialect.product == Product::Artemis;
+            if is_doubtful && management::artemis::lacks_address(self, &parcel.to.address).await {
+                return Err(inbox_gone());
+            }
+            let link = self.attach_sender(&parcel.to).await;
+            return link.map_err(|error| self.inbox_refusal(error));
+        }
+        let cell = self.sender_cell(&parcel.to);
+        cell.get_or_try_init(|| self.attach_sender(&parcel.to)).await.cloned()
+    }
+
+    fn sender_cell(&self, node: &Node) -> Arc<OnceCell<Arc<Link>>> {
+        let (mut senders, used) = (self.senders.lock(), Instant::now());
+        if let Some(sender) = senders.get_mut(node)
+            && sender.link.get().is_none_or(|link| link.is_attached())
+        {
+            sender.used = used;
+            return sender.link.clone();
+        }
+        if senders.len() >= MAX_SENDERS {
+            let oldest = senders.values().map(|sender| sender.used).min();
+            senders.retain(|_, sender| Some(sender.used) != oldest);
+        }
+        let link = Arc::new(OnceCell::new());
+        senders.insert(node.clone(), Sender { link: link.clone(), used });
+        link
+    }
+
+    pub async fn attach_sender(&self, node: &Node) -> Result<Arc<Link>> {
+        let attach = async || {
+            let target = Target::builder().address(node.address.as_str());
+            let target = target.capabilities(vec![node.kind.capability().into()]).build();
+            Link::attach(&self.connection, Terminus::sender(target), None).await
+        };
+        let (link, _) = match attach().await {
+            Err(error) if self.would_declare(node, &error) => {
+                management::rabbitmq::declare_queue(self, node).await?;
+                attach().await
+            }
+            attached => attached,
+        }?;
+        Ok(Arc::new(link))
+    }
+
+    /// Whether `error` only means that a queue is yet to be declared.
+    pub fn would_declare(&self, node: &Node, error: &Error) -> bool {
+        let is_missing = error.kind == Kind::NotFound && node.kind == NodeKind::Queue;
+        // Dead letters are never refused.
+        let is_wanted = self.auto_create || node.address.starts_with("/queues/DLQ.");
+        is_missing && is_wanted && self.dialect.product == Product::RabbitMq
+    }
+
+    fn inbox_refusal(&self, error: Error) -> Error {
+        let is_refusal = matches!(error.kind, Kind::NotFound | Kind::BrokerUnavailable);
+        if is_refusal && self.connection.is_open() { inbox_gone() } else { error }
+    }
+
+    pub fn forget_sender(&self, node: &Node) {
+        self.senders.lock().remove(node);
+    }
+
+    /// Closes the sending links that have been idle for `idle`, and returns whether any is left.
+    pub fn close_idle_senders(&self, idle: Duration) -> bool {
+        let mut senders = self.senders.lock();
+        senders.retain(|_, sender| sender.used.elapsed() < idle);
+        !senders.is_empty()
+    }
+}
+
+/// What the broker's answer to a send means.
+pub fn accepted(parcel: &Parcel, state: Option<DeliveryState>) -> Result<()> {
+    let outcome = match state {
+        Some(DeliveryState::TransactionalState(state)) => state.outcome,
+        Some(DeliveryState::Accepted(accepted)) => Some(Outcome::Accepted(accepted)),
+        Some(DeliveryState::Rejected(rejected)) => Some(Outcome::Rejected(rejected)),
+        Some(DeliveryState::Released(released)) => Some(Outcome::Released(released)),
+        _ => None,
+    };
+    let refused = match outcome {
+        Some(Outcome::Accepted(_)) => return Ok(()),
+        // RabbitMQ releases what it has nowhere to put, which for a topic is no fault.
+        Some(Outcome::Released(_)) if parcel.to.kind == NodeKind::Topic => return Ok(()),
+        Some(Outcome::Released(_)) => {
+            Kind::NotFound.because("the broker has no such queue; create it first")
+        }
+        Some(Outcome::Rejected(rejected)) if rejected.error.is_some() => refusal(rejected.error),
+        _ => unavailable("the broker did not take the message; its queue may be full"),
+    };
+    let is_missing = refused.kind == Kind::NotFound || refused.detail.contains("deleted Destin");
+    Err(if is_missing && parcel.inbox.is_some() { inbox_gone() } else { refused })
+}

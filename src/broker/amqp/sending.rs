@@ -1,0 +1,98 @@
+//! A commit, from our messages to the broker's answer.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Shared;
+use super::dialect::Dialect;
+use super::mapping::Mapping;
+use super::peer::Parcel;
+use crate::broker::{Commit, Committed, Idempotency};
+use crate::error::{Kind, Result};
+use crate::message::{Address, IdRange, Message, MessageId, MessageType, Source, Timestamp};
+
+const IDEMPOTENCY_WINDOW: Duration = Duration::from_secs(10 * 60);
+
+impl Shared {
+    pub fn mapping(&self, dialect: &'static Dialect) -> Mapping<'_> {
+        Mapping { dialect, seal: &self.seal }
+    }
+
+    pub async fn commit(self: &Arc<Self>, mut commit: Commit) -> Result<Committed> {
+        let peer = self.pool.peer().await?;
+        let dialect = peer.dialect;
+        if commit.sends.len() > 1 {
+            dialect.require(if commit.acks.is_empty() { "batches" } else { "transactions" })?;
+        } else if !commit.sends.is_empty() && !commit.acks.is_empty() && !commit.may_split {
+            dialect.require("transactions")?;
+        }
+        let first = commit.sends.first().map_or(MessageId(0), |message| message.id);
+        let mut ids = IdRange { first, count: commit.sends.len() as u32 };
+        if let Some(idempotency) = commit.idempotency {
+            dialect.require("idempotency")?;
+            // The broker does not say which message a duplicate repeats, so the key makes the ids.
+            let id = uuid::Builder::from_custom_bytes(idempotency.key.to_be_bytes());
+            ids.first = MessageId(id.into_uuid().as_u128());
+            if let Some(count) = self.recall(idempotency)? {
+                return Ok(Committed { ids: IdRange { count, ..ids }, duplicate: true });
+            }
+            for (message, id) in commit.sends.iter_mut().zip(ids.iter()) {
+                Arc::make_mut(message).id = id;
+            }
+        }
+        let unique = commit.idempotency.is_some();
+        let parcels = commit.sends.iter().map(|message| self.parcel(dialect, message, unique));
+        let parcels = parcels.collect::<Result<Vec<_>>>()?;
+
+        if let ([parcel], [], false) = (parcels.as_slice(), commit.acks.as_slice(), unique) {
+            self.pool.send(&peer, parcel).await?;
+            return Ok(Committed { ids, duplicate: false });
+        }
+        let this = self.clone();
+        self.see_through(async move {
+            let (holder, acks) = this.reserve_all(&commit.acks, commit.forgive_gone).await?;
+            // In a transaction, Artemis also says whether it found a duplicate.
+            let duplicate = holder.unwrap_or(peer).commit(&parcels, acks).await?;
+            if let Some(idempotency) = commit.idempotency.filter(|_| !duplicate) {
+                let record = (idempotency, ids.count, Timestamp::now());
+                this.commits.lock().insert(idempotency.key, record);
+            }
+            Ok(Committed { ids, duplicate })
+        })
+        .await
+    }
+
+    /// How many messages this gateway has already sent under a key.
+    fn recall(&self, idempotency: Idempotency) -> Result<Option<u32>> {
+        let record = self.commits.lock().get(&idempotency.key);
+        match record.filter(|(_, _, time)| Timestamp::now().since(*time) < IDEMPOTENCY_WINDOW) {
+            Some((first, ..)) if first != idempotency => Err(Kind::IdempotencyMismatch.because(
+                "this Idempotency-Key was used with another body or other options; use a new key",
+            )),
+            record => Ok(record.map(|(_, count, _)| count)),
+        }
+    }
+
+    fn parcel(&self, dialect: &'static Dialect, message: &Message, unique: bool) -> Result<Parcel> {
+        if message.deliver_at.is_some_and(|due| due > message.timestamp) {
+            dialect.require("delay")?;
+        }
+        if message.group.is_some() {
+            dialect.require("groups")?;
+        }
+        if message.message_type == MessageType::Object && !self.config.allow_object_messages {
+            return Err(Kind::UnsupportedMediaType.because(
+                "a Java consumer would deserialise an object message; if its senders are trusted, \
+                 set allow-object-messages = true",
+            ));
+        }
+        let mapping = self.mapping(dialect);
+        let to = mapping.node(&message.destination)?;
+        let inbox = matches!(message.destination, Address::Inbox(_)).then(|| {
+            let key = (Source::from(&message.destination), None);
+            // What is sealed may also be a lasting destination whose name we would refuse.
+            !to.kind.is_temporary() || self.feeds.lock().by_source.contains_key(&key)
+        });
+        Ok(Parcel { payload: mapping.encode(message, &to, unique)?, to, inbox })
+    }
+}

@@ -1,0 +1,97 @@
+//! Live topic feeds, and inboxes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::Shared;
+use super::dialect::{NodeKind, Product};
+use super::feed::{self, Feed, Origin, Tap};
+use super::management::rabbitmq;
+use super::mapping::inbox_gone;
+use super::protocol::{Event, Events, Terminus};
+use crate::broker::{Guard, Sink, Temporary, TemporaryKind};
+use crate::error::Result;
+use crate::message::{Pattern, Source, Timestamp};
+
+/// A topic's messages are copies that nobody else waits for, so these may be sent ahead.
+const CREDIT: u32 = 256;
+const REATTACH_PAUSE: Duration = Duration::from_millis(500);
+
+struct Inbox(Arc<Feed>, Arc<Shared>, Source);
+
+impl Drop for Inbox {
+    fn drop(&mut self) {
+        self.1.feeds.lock().by_source.remove(&(self.2.clone(), None));
+        self.0.tell(|state| state.stop(inbox_gone()));
+    }
+}
+
+impl Shared {
+    pub async fn listen(self: &Arc<Self>, topics: Pattern, sink: Sink) -> Result<Guard> {
+        let mut attached = self.tap_topics(&topics).await?;
+        let (this, stop) = (self.clone(), CancellationToken::new());
+        let guard = stop.clone().drop_guard();
+        tokio::spawn(stop.run_until_cancelled_owned(async move {
+            loop {
+                this.relay(attached, &sink).await;
+                attached = loop {
+                    tokio::time::sleep(REATTACH_PAUSE).await;
+                    if let Ok(attached) = this.tap_topics(&topics).await {
+                        break attached;
+                    }
+                };
+            }
+        }));
+        Ok(Box::new(guard))
+    }
+
+    async fn tap_topics(&self, topics: &Pattern) -> Result<(Tap, Events)> {
+        let peer = self.pool.peer().await?;
+        let (creator, node) = if peer.dialect.product == Product::RabbitMq {
+            let (creator, node) = feed::temporary(&peer, NodeKind::TemporaryQueue).await?;
+            rabbitmq::bind(&peer, &node, topics).await?;
+            (Some(creator), node)
+        } else {
+            (None, peer.dialect.topic(topics))
+        };
+        let terminus = Terminus::receiver(Some(feed::filtered(&node, None))).presettled();
+        let (tap, events) =
+            Tap::attach(peer, Source::Topic(topics.clone()), None, terminus).await?;
+        tap.link.grant(CREDIT, false);
+        Ok((Tap { _creator: creator, ..tap }, events))
+    }
+
+    /// Returns when the link has ended.
+    async fn relay(&self, (tap, mut events): (Tap, Events), sink: &Sink) {
+        let mut used = 0;
+        while let Event::Message(arrival) = events.next().await {
+            let incoming = self.mapping(tap.peer.dialect).decode(&arrival.payload, &tap.source);
+            if !incoming.message.is_expired(Timestamp::now()) {
+                sink(&incoming.message);
+            }
+            used += 1;
+            if used == CREDIT / 2 {
+                tap.link.grant(std::mem::take(&mut used), false);
+            }
+        }
+    }
+
+    pub async fn temporary(self: &Arc<Self>, kind: TemporaryKind) -> Result<Temporary> {
+        let kind = match kind {
+            TemporaryKind::Queue => NodeKind::TemporaryQueue,
+            TemporaryKind::Topic => NodeKind::TemporaryTopic,
+        };
+        let peer = self.pool.peer().await?;
+        let (creator, node) = feed::temporary(&peer, kind).await?;
+        let id = self.mapping(peer.dialect).inbox(&node)?;
+        let source = Source::Inbox(id.clone());
+        // At once, since a temporary topic keeps only what it has a subscriber for.
+        let terminus = Terminus::receiver(Some(feed::filtered(&node, None)));
+        let (tap, events) = Tap::attach(peer, source.clone(), None, terminus).await?;
+        let tap = Tap { _creator: Some(creator), ..tap };
+        let feed = self.feed(Origin::Inbox(Box::new((tap, events))));
+        Ok(Temporary { id, guard: Box::new(Inbox(feed, self.clone(), source)) })
+    }
+}
