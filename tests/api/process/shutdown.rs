@@ -76,10 +76,12 @@ async fn a_response_under_way_is_finished_after_sigterm() {
 
 #[tokio::test]
 async fn a_client_that_never_reads_neither_blocks_the_exit_nor_costs_its_message() {
-    let mut gateway = Gateway::embedded("[limits]\nrequest-timeout = '1s'").await;
+    let mut gateway = Gateway::embedded("").await;
     let (queue, body) = gateway.queue_with_noise(MIB).await;
+    gateway.restart_impatient().await;
     let mut stalled = queue.receive().open().await;
     stalled.head().await;
+    gateway.launch.write_config("");
     gateway.restart().await;
     queue.poll().await.carries(body).has("JMS-Delivery-Count", "1");
 }

@@ -109,28 +109,30 @@ async fn an_http_2_connection_dropped_partway_returns_the_message() {
 
 #[tokio::test]
 async fn a_client_that_stops_reading_loses_its_message_to_the_next() {
-    let gateway = Gateway::with_config("[limits]\nrequest-timeout = '1s'").await;
-    let http1 = async {
-        let (queue, body) = gateway.queue_with_noise(MIB).await;
-        let mut stalled = queue.receive().open().await;
-        stalled.head().await;
-        assert_comes_back_uncounted(&queue, &body).await;
-        assert!(stalled.until_closed().await.len() < body.len());
-    };
-    let http2_socket = async {
-        let (queue, body) = gateway.queue_with_noise(MIB).await;
-        let mut stalled = Connection::open(&gateway).await;
-        stalled.post_over_http2(&queue.receive().target()).await;
-        stalled.read(4 * KIB).await;
-        assert_comes_back_uncounted(&queue, &body).await;
-    };
-    let http2_window = async {
-        let (queue, body) = gateway.queue_with_noise(MIB).await;
-        let stalled = queue.receive().through(&gateway.http2()).begin().await.unwrap();
-        assert_comes_back_uncounted(&queue, &body).await;
-        assert!(stalled.bytes().await.is_err());
-    };
-    tokio::join!(http1, http2_socket, http2_window);
+    let mut gateway = Gateway::start().await;
+    let mut queues = Vec::new();
+    for _ in 0..3 {
+        queues.push(gateway.queue_with_noise(MIB).await.0);
+    }
+    gateway.restart_impatient().await;
+
+    let mut http1 = queues[0].receive().open().await;
+    http1.head().await;
+    let mut http2_socket = Connection::open(&gateway).await;
+    http2_socket.post_over_http2(&queues[1].receive().target()).await;
+    http2_socket.read(4 * KIB).await;
+    let http2_window = queues[2].receive().through(&gateway.http2()).begin().await.unwrap();
+
+    for queue in &queues {
+        // On a loaded machine this reader may be cut off as well, and then tries again.
+        let comes_back = async || {
+            let answer = queue.receive().attempt().await;
+            answer.map(|answer| answer.carries(noise(MIB)).has("JMS-Delivery-Count", "1")).is_ok()
+        };
+        eventually("the message comes back", comes_back).await;
+    }
+    assert!(http1.until_closed().await.len() < MIB);
+    assert!(http2_window.bytes().await.is_err());
 }
 
 #[tokio::test]

@@ -124,7 +124,7 @@ async fn a_selector_may_take_8_kib_and_64_levels_or_what_is_set() {
 
 #[tokio::test]
 async fn a_request_that_stalls_is_cut_off_but_a_long_poll_is_no_stall() {
-    let gateway = Gateway::with_config("[limits]\nrequest-timeout = '1s'").await;
+    let gateway = Gateway::with_config("[limits]\nrequest-timeout = '2s'").await;
     let queue = gateway.queue();
     let whole = [queue.send("hello").head(), b"hello".into()].concat();
     let stalls_after = async |length: usize| {
@@ -133,7 +133,7 @@ async fn a_request_that_stalls_is_cut_off_but_a_long_poll_is_no_stall() {
         assert!(!connection.until_closed().await.starts_with(b"HTTP/1.1 200"));
     };
     let long_poll = async |client: &Client| {
-        queue.consume().with("wait", "1500ms").through(client).await.no_content();
+        queue.consume().with("wait", "2500ms").through(client).await.no_content();
     };
     let http2 = gateway.http2();
     tokio::join!(

@@ -77,6 +77,13 @@ impl Gateway {
         self.resume().await;
     }
 
+    /// Restarts it with a short `request-timeout`. A test prepares its messages before this, since
+    /// on a loaded machine an honest upload can stall for that long too.
+    pub async fn restart_impatient(&mut self) {
+        self.launch.write_config("[limits]\nrequest-timeout = '2s'");
+        self.restart().await;
+    }
+
     pub async fn crash_and_restart(&mut self) {
         self.kill().await;
         self.resume().await;
