@@ -72,13 +72,6 @@ pub enum Settlement {
     },
 }
 
-/// Whether a JMS peer sees an inbox as a TemporaryQueue or a TemporaryTopic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TemporaryKind {
-    Queue,
-    Topic,
-}
-
 #[derive(Clone, Debug)]
 pub struct Browse {
     pub source: Source,

@@ -15,6 +15,7 @@ pub use delivery::{Claim, Custodian, Delivery, Receipt, lease_lost};
 pub use settings::{Backoff, Settings, SettingsChange};
 
 use crate::error::{Error, Result};
+pub use crate::message::TemporaryKind;
 use crate::message::{Message, Name, Pattern, Source};
 use crate::selector::Selector;
 

@@ -51,7 +51,12 @@ impl Gateway {
     }
 
     pub async fn delete(&self, named: Source, options: &Options) -> Result<()> {
-        self.broker.delete(&self.resolve(named, options)?, options.force.unwrap_or(false)).await
+        match self.resolve(named, options)? {
+            // What it holds is temporary too, so it needs no `force`.
+            Source::Inbox(id) => self.inboxes.close(&id),
+            source => self.broker.delete(&source, options.force.unwrap_or(false)).await?,
+        }
+        Ok(())
     }
 
     pub async fn purge(&self, named: Source, options: &Options) -> Result<u64> {

@@ -2,8 +2,12 @@
 
 mod aliases;
 mod idempotency;
+mod inbox;
 mod manage;
+mod ping;
 mod receive;
+mod reply;
+mod request;
 mod send;
 
 use std::sync::Arc;
@@ -12,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use aliases::Aliases;
 pub use receive::Action;
+pub use request::{Outcome, Sent};
 
 use crate::broker::Broker;
 use crate::error::{Kind, Result};
@@ -25,12 +30,18 @@ const PAGE_BYTES: usize = 16 << 20;
 pub struct Gateway {
     broker: Arc<dyn Broker>,
     aliases: Aliases,
+    inboxes: inbox::Inboxes,
     stopping: CancellationToken,
 }
 
 impl Gateway {
     pub fn new(broker: Arc<dyn Broker>, aliases: Aliases) -> Self {
-        Self { broker, aliases, stopping: CancellationToken::new() }
+        Self {
+            broker,
+            aliases,
+            inboxes: inbox::Inboxes::default(),
+            stopping: CancellationToken::new(),
+        }
     }
 
     /// Ends every wait, now and from now on. Changes are still accepted until the broker closes.
@@ -55,8 +66,9 @@ impl Gateway {
         }
     }
 
-    /// What a path and the option `subscription` name together.
+    /// What a path and the option `subscription` name together. An inbox needs its `key`.
     fn resolve(&self, named: Source, options: &Options) -> Result<Source> {
+        self.inboxes.check_key(&named, options.key.as_deref())?;
         match (self.aliases.resolve_source(named), &options.subscription) {
             (source, None) => Ok(source),
             (Source::Topic(topics), Some(name)) => Ok(Source::Subscription(topics, name.clone())),

@@ -31,17 +31,24 @@ impl Gateway {
         if let Some(receipt) = &options.ack {
             self.settle_one(Receipt(receipt.to_string()), Action::Ack, options).await?;
         }
-        let receiving = self.broker.receive(Receive {
+        self.take(Receive {
             source,
             selector: options.selector.clone(),
             max_messages: options.max.unwrap_or(1),
             max_bytes: PAGE_BYTES,
             lease: options.lease,
             wait: options.wait.unwrap_or(DEFAULT_WAIT),
-        });
+        })
+        .await
+    }
+
+    /// The way to every message that leaves over HTTP. It answers pings, keeps an inbox from being
+    /// idle, and ends when the gateway stops.
+    pub(super) async fn take(&self, receive: Receive) -> Result<Vec<Delivery>> {
+        let _visit = self.inboxes.visit(&receive.source);
         tokio::select! {
             biased;
-            deliveries = receiving => deliveries,
+            deliveries = self.receive_past_pings(receive) => deliveries,
             () = self.stopping.cancelled() => Ok(Vec::new()),
         }
     }

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::Request;
 use bytes::Bytes;
+use percent_encoding::percent_decode_str;
 
 use super::App;
 use super::body::{self, Share};
 use super::connection::Exchange;
+use crate::broker::Receipt;
 use crate::error::{Kind, Result};
 use crate::message::{Source, Text};
 use crate::wire::options::Opt;
@@ -43,6 +45,10 @@ impl Call {
 
     pub fn source(&self) -> Result<Source> {
         Source::parse_encoded(&self.target)
+    }
+
+    pub fn receipt(&self) -> Receipt {
+        Receipt(percent_decode_str(self.target.trim_end_matches('/')).decode_utf8_lossy().into())
     }
 
     pub fn body(&mut self, bound: Bound) -> impl Future<Output = Result<(Bytes, Share)>> {

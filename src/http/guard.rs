@@ -62,7 +62,8 @@ impl Guard {
     pub fn new(access: Access, router: Router) -> Self {
         let of_messages =
             headers::OF_MESSAGES.iter().map(|(name, _)| HeaderName::from_static(name));
-        let exposed: Vec<_> = of_messages.chain([headers::DUPLICATE, RETRY_AFTER, ALLOW]).collect();
+        let exposed: Vec<_> =
+            of_messages.chain([headers::DUPLICATE, headers::KEY, RETRY_AFTER, ALLOW]).collect();
         // This only ever sees origins that have passed the check.
         let cors = CorsLayer::new()
             .allow_origin(AllowOrigin::mirror_request())

@@ -18,6 +18,13 @@ pub type Text = compact_str::CompactString;
 pub const DEFAULT_PRIORITY: u8 = 4;
 pub const MAX_PRIORITY: u8 = 9;
 
+/// Whether a JMS peer sees an inbox as a TemporaryQueue or a TemporaryTopic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TemporaryKind {
+    Queue,
+    Topic,
+}
+
 /// The six JMS message types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MessageType {

@@ -27,6 +27,24 @@ pub fn write(document: &impl Serialize) -> Vec<u8> {
     out
 }
 
+/// A temporary destination.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct NewInbox {
+    /// Whoever knows it may send to it.
+    pub address: String,
+    /// Needed for everything else.
+    pub key: String,
+}
+
+/// The answer to a ping that got a reply.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Pong {
+    /// Always true.
+    pub alive: bool,
+    pub round_trip_ms: f64,
+}
+
 /// A queue, topic or subscription. The totals count from the start of the gateway.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

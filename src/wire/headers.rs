@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::envelope::Envelope;
 use super::{content, properties};
-use crate::message::{MessageId, Properties};
+use crate::message::{Address, MessageId, Properties};
 
 macro_rules! headers {
     ($(#[doc = $about:literal] $constant:ident = $name:literal;)+) => {
@@ -55,6 +55,9 @@ headers! {
 
 /// On the answer to a send that was a repeat.
 pub const DUPLICATE: HeaderName = HeaderName::from_static("jms-duplicate");
+
+/// On the answer to a request for which an inbox was created.
+pub const KEY: HeaderName = HeaderName::from_static("jms-key");
 
 /// The status line, and the headers that the HTTP layer adds.
 const OTHER_HEADER_BYTES: usize = 192;
@@ -107,6 +110,15 @@ pub fn of_envelope(envelope: Envelope<'_>) -> HeaderMap {
     writer.headers
 }
 
+/// Tells the sender of a request where its reply will be.
+pub fn of_request(correlation_id: &str, reply_to: &Address, key: Option<String>) -> HeaderMap {
+    let mut writer = Writer::new();
+    writer.put(CORRELATION_ID, Some(encode(correlation_id)));
+    writer.put(REPLY_TO, Some(reply_to));
+    writer.put(KEY, key);
+    writer.headers
+}
+
 struct Writer {
     headers: HeaderMap,
     /// The values are cut from this, so they share an allocation.
@@ -116,9 +128,13 @@ struct Writer {
 }
 
 impl Writer {
-    fn of_delivery(envelope: Envelope<'_>) -> Self {
+    fn new() -> Self {
         let (headers, buffer) = (HeaderMap::with_capacity(20), BytesMut::with_capacity(256));
-        let mut writer = Self { headers, buffer, bytes: OTHER_HEADER_BYTES, valid: true };
+        Self { headers, buffer, bytes: OTHER_HEADER_BYTES, valid: true }
+    }
+
+    fn of_delivery(envelope: Envelope<'_>) -> Self {
+        let mut writer = Self::new();
         match &envelope.message.provider_id {
             Some(id) => writer.put(MESSAGE_ID, Some(encode(id))),
             None => writer.put(MESSAGE_ID, Some(envelope.message.id)),
@@ -170,7 +186,7 @@ fn ascii_json(properties: &Properties) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::message::{Address, Message, Timestamp};
+    use crate::message::{Message, Timestamp};
 
     #[test]
     fn text_stays_text_in_a_header() {

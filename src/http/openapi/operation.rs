@@ -26,7 +26,7 @@ impl Operation {
         let path = path.into();
         let mut builder = OperationBuilder::new().operation_id(Some(id)).summary(Some(summary));
         for (name, about) in [
-            ("address", "`queue/<name>` or `topic/<name>`. Its slashes may be percent-encoded."),
+            ("address", "`queue/<name>`, `topic/<name>` or `inbox/<id>`. Slashes may be encoded."),
             ("receipt", "From a receive with `lease`."),
         ] {
             if path.contains(&format!("{{{name}}}")) {

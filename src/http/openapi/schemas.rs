@@ -7,7 +7,8 @@ use utoipa::openapi::{
 };
 
 use crate::wire::documents::{
-    Backoff, Capabilities, Count, Destination, Destinations, Failure, Failures, Health, Settings,
+    Backoff, Capabilities, Count, Destination, Destinations, Failure, Failures, Health, NewInbox,
+    Pong, Settings,
 };
 use crate::wire::envelope;
 use crate::wire::options::Shape;
@@ -49,6 +50,8 @@ pub fn all() -> Components {
         .schema_from::<Failure>()
         .schema_from::<Failures>()
         .schema_from::<Health>()
+        .schema_from::<NewInbox>()
+        .schema_from::<Pong>()
         .schema_from::<Problem>()
         .schema_from::<Settings>()
         .build()

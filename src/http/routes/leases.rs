@@ -1,7 +1,6 @@
 //! Acknowledging, releasing, extending and rejecting.
 
 use axum::response::Response;
-use percent_encoding::percent_decode_str;
 use utoipa::openapi::HttpMethod::Post;
 
 use super::Route;
@@ -40,8 +39,7 @@ pub fn routes() -> Vec<Route> {
 
 async fn settle_one(mut call: Box<Call>, action: Action) -> Result<Response> {
     call.ignore_body();
-    let receipt = percent_decode_str(call.target.trim_end_matches('/')).decode_utf8_lossy();
-    call.app.gateway.settle_one(Receipt(receipt.into()), action, &call.head.options).await?;
+    call.app.gateway.settle_one(call.receipt(), action, &call.head.options).await?;
     Ok(respond::no_content())
 }
 

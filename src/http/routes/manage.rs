@@ -23,7 +23,7 @@ pub fn routes() -> Vec<Route> {
     let counted = || Answer::new(200, "Done. Leased messages are left alone.").json("Count");
     vec![
         operation(Get, "/jms/browse/{address}", "browse", "Look at messages, and change nothing")
-            .options(&[Opt::Selector, Opt::Max, Opt::After, Opt::Subscription])
+            .options(&[Opt::Selector, Opt::Max, Opt::After, Opt::Subscription, Opt::Key])
             .answer(Answer::new(200, "A page of messages, 100 by default.").json("Messages"))
             .to(browse),
         operation(Get, "/jms/destinations", "list", "List destinations")
@@ -31,24 +31,24 @@ pub fn routes() -> Vec<Route> {
             .answer(Answer::new(200, "A page of them, 100 by default.").json("Destinations"))
             .to(list),
         operation(Get, DESTINATION, "describe", "Describe a destination")
-            .options(&[Opt::Subscription])
+            .options(&[Opt::Subscription, Opt::Key])
             .answer(described())
             .to(describe),
         operation(Put, DESTINATION, "declare", "Create a destination, or change its settings")
-            .options(&[Opt::Subscription, Opt::Selector])
+            .options(&[Opt::Subscription, Opt::Selector, Opt::Key])
             .body(content::JSON, Some("Settings"))
             .answer(described())
             .to(declare),
         operation(Delete, DESTINATION, "delete", "Delete a destination")
-            .options(&[Opt::Force, Opt::Subscription])
+            .options(&[Opt::Force, Opt::Subscription, Opt::Key])
             .answer(Answer::new(204, "Deleted."))
             .to(delete),
         operation(Post, "/jms/purge/{address}", "purge", "Remove messages")
-            .options(&[Opt::Selector, Opt::Subscription])
+            .options(&[Opt::Selector, Opt::Subscription, Opt::Key])
             .answer(counted())
             .to(purge),
         operation(Post, "/jms/move/{address}", "move", "Move messages to another queue")
-            .options(&[Opt::To, Opt::Selector, Opt::MaxMoved, Opt::Subscription])
+            .options(&[Opt::To, Opt::Selector, Opt::MaxMoved, Opt::Subscription, Opt::Key])
             .answer(counted())
             .to(move_messages),
     ]

@@ -3,6 +3,7 @@
 mod leases;
 mod manage;
 mod receive;
+mod request;
 mod send;
 mod service;
 
@@ -64,7 +65,14 @@ fn filter(method: &HttpMethod) -> MethodFilter {
 }
 
 pub fn all() -> impl Iterator<Item = Route> {
-    let families = [send::routes, receive::routes, leases::routes, manage::routes, service::routes];
+    let families = [
+        send::routes,
+        receive::routes,
+        leases::routes,
+        request::routes,
+        manage::routes,
+        service::routes,
+    ];
     families.into_iter().flat_map(|family| family())
 }
 

@@ -14,32 +14,46 @@ use crate::wire::options::Opt;
 use crate::wire::{content, headers};
 
 pub fn routes() -> Vec<Route> {
-    let about = "The message. With `max`, a list of envelopes. If its headers would be too long, \
-                 one envelope.";
-    let message = Answer::new(200, about)
-        .content("*/*", None)
-        .json("ReceiveBody")
-        .content(content::ENVELOPE, Some("Envelope"));
-    let message = headers::OF_MESSAGES
-        .iter()
-        .fold(message, |answer, (name, about)| answer.header(name, about));
     vec![
         Operation::new(Post, "/jms/consumption/{address}", "receive", "Wait for messages")
             .tag("Receiving")
-            .options(&[Opt::Wait, Opt::Selector, Opt::Lease, Opt::Max, Opt::Ack, Opt::Subscription])
-            .answer(message)
+            .options(&[
+                Opt::Wait,
+                Opt::Selector,
+                Opt::Lease,
+                Opt::Max,
+                Opt::Ack,
+                Opt::Subscription,
+                Opt::Key,
+            ])
+            .answer(delivered("The message. With `max`, a list of envelopes."))
             .answer(Answer::new(204, "No message came in time."))
             .to(receive),
     ]
+}
+
+pub fn delivered(about: &str) -> Answer {
+    let message =
+        Answer::new(200, &format!("{about} If its headers would be too long, one envelope."))
+            .content("*/*", None)
+            .json("ReceiveBody")
+            .content(content::ENVELOPE, Some("Envelope"));
+    headers::OF_MESSAGES.iter().fold(message, |answer, (name, about)| answer.header(name, about))
 }
 
 async fn receive(mut call: Box<Call>) -> Result<Response> {
     call.ignore_body();
     call.exchange.cancel_on_hangup();
     let deliveries = call.app.gateway.receive(call.source()?, &call.head.options).await?;
+    let listed = call.head.options.max.is_some();
+    deliver(call, deliveries, listed).await
+}
+
+/// Answers with messages, as a list if `listed`, and hands them over with the response.
+pub async fn deliver(call: Box<Call>, deliveries: Vec<Delivery>, listed: bool) -> Result<Response> {
     let bytes = deliveries.iter().map(|delivery| delivery.message.footprint()).sum();
     let leased = call.head.options.lease.is_some();
-    if let ([only], None) = (&deliveries[..], call.head.options.max)
+    if let ([only], false) = (&deliveries[..], listed)
         && let Some(headers) =
             headers::of_message(enveloped(only, leased), call.app.limits.response_header_bytes)
     {
@@ -48,10 +62,10 @@ async fn receive(mut call: Box<Call>) -> Result<Response> {
     }
     compute(bytes, move || {
         let envelopes = deliveries.iter().map(|delivery| enveloped(delivery, leased));
-        let response = match (envelopes.clone().next(), call.head.options.max) {
+        let response = match (envelopes.clone().next(), listed) {
             (None, _) => respond::no_content(),
-            (Some(only), None) => respond::inert(headers::of_envelope(only), only.to_json()),
-            (Some(_), Some(_)) => respond::json(envelope::write_list(envelopes, None)),
+            (Some(only), false) => respond::inert(headers::of_envelope(only), only.to_json()),
+            (Some(_), true) => respond::json(envelope::write_list(envelopes, None)),
         };
         Ok(hand_over(&call, deliveries, response))
     })

@@ -16,41 +16,19 @@ use crate::message::Address;
 use crate::wire::options::Opt;
 use crate::wire::{Bound, Submission, content, envelope, headers};
 
-const SEND: &[Opt] = &[
-    Opt::CorrelationId,
-    Opt::Type,
-    Opt::ReplyTo,
-    Opt::Priority,
-    Opt::Persistent,
-    Opt::Ttl,
-    Opt::Expires,
-    Opt::Delay,
-    Opt::DeliverAt,
-    Opt::Group,
-    Opt::Properties,
-    Opt::MessageType,
-    Opt::Batch,
-    Opt::Ack,
-];
+const SEND: &[Opt] = &Opt::of_message_and::<14>(&[Opt::Batch, Opt::Ack]);
 
 pub fn routes() -> Vec<Route> {
-    let stored = |about| {
-        Answer::new(200, about).json("Sent").header("jms-duplicate", "True if this was a repeat.")
-    };
     vec![
-        Operation::new(Post, "/jms/production/{address}", "send", "Send a message or a batch")
-            .tag("Sending")
-            .options(SEND)
-            .idempotent()
-            .body("*/*", None)
-            .body(content::JSON, Some("SendBody"))
-            .body(content::ENVELOPE, Some("Envelope"))
-            .answer(
-                stored("Stored, and synced if persistent. Only a batch's answer has a body.")
-                    .content(content::TEXT, None)
-                    .header("jms-message-id", "The id of a single message."),
-            )
-            .to(send),
+        sending(Operation::new(
+            Post,
+            "/jms/production/{address}",
+            "send",
+            "Send a message or a batch",
+        ))
+        .tag("Sending")
+        .options(SEND)
+        .to(send),
         Operation::new(Post, "/jms/transaction", "transact", "Send and acknowledge, all or none")
             .tag("Sending")
             .idempotent()
@@ -58,6 +36,24 @@ pub fn routes() -> Vec<Route> {
             .answer(stored("All of it is done."))
             .to(transact),
     ]
+}
+
+/// Adds the bodies and the answer of a send.
+pub fn sending(operation: Operation) -> Operation {
+    operation
+        .idempotent()
+        .body("*/*", None)
+        .body(content::JSON, Some("SendBody"))
+        .body(content::ENVELOPE, Some("Envelope"))
+        .answer(
+            stored("Stored, and synced if persistent. Only a batch's answer has a body.")
+                .content(content::TEXT, None)
+                .header("jms-message-id", "The id of a single message."),
+        )
+}
+
+fn stored(about: &str) -> Answer {
+    Answer::new(200, about).json("Sent").header("jms-duplicate", "True if this was a repeat.")
 }
 
 async fn send(call: Box<Call>) -> Result<Response> {
@@ -86,7 +82,7 @@ async fn commit(
     app.gateway.commit(commit).await
 }
 
-fn answer(Committed { ids, duplicate }: Committed, single: bool) -> Response {
+pub fn answer(Committed { ids, duplicate }: Committed, single: bool) -> Response {
     let mut response = if single {
         let mut response = Response::default();
         let headers = response.headers_mut();

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crate::error::{Error, Kind, Result};
 use crate::message::{
-    Address, MAX_PRIORITY, MessageType, Name, Properties, Text, Timestamp, format_duration,
-    parse_duration,
+    Address, MAX_PRIORITY, MessageType, Name, Properties, TemporaryKind, Text, Timestamp,
+    format_duration, parse_duration,
 };
 use crate::selector::Selector;
 use crate::wire::{Limits, head, properties};
@@ -62,6 +62,12 @@ pub const BATCH: Form<Batch> = Form {
     parse: |text, _| choose(text, BATCHES, &[Batch::Json, Batch::Lines]),
 };
 
+const KINDS: &[&str] = &["queue", "topic"];
+pub const KIND: Form<TemporaryKind> = Form {
+    shape: Shape::Choice(KINDS),
+    parse: |text, _| choose(text, KINDS, &[TemporaryKind::Queue, TemporaryKind::Topic]),
+};
+
 const MESSAGE_TYPES: &[&str] = &{
     let [a, b, c, d, e, f] = MessageType::ALL;
     [a.name(), b.name(), c.name(), d.name(), e.name(), f.name()]
@@ -85,6 +91,9 @@ pub const WAIT: Form<Duration> =
 
 pub const LEASE: Form<Duration> =
     Form { shape: Shape::Duration, parse: |text, _| duration_within(text, 1..=12 * 60 * 60) };
+
+pub const IDLE: Form<Duration> =
+    Form { shape: Shape::Duration, parse: |text, _| duration_within(text, 1..=7 * 24 * 60 * 60) };
 
 const fn whole<T: TryFrom<u64>, const MIN: u64, const MAX: u64>() -> Form<T> {
     Form {

@@ -8,7 +8,7 @@ pub use forms::{Batch, Shape};
 
 use super::{Limits, within};
 use crate::error::{Kind, Result};
-use crate::message::{Address, MessageType, Name, Properties, Text, Timestamp};
+use crate::message::{Address, MessageType, Name, Properties, TemporaryKind, Text, Timestamp};
 use crate::selector::Selector;
 
 /// One row of the table.
@@ -114,6 +114,46 @@ options! {
     Force("force") => force: bool = FLAG;
     /// The queue to move to. By default, each dead letter goes back to where it came from.
     To("to") => to: Address = ADDRESS;
+    /// How long to wait for a reply, at most 5m. The default is 10s. A request with 0 does not wait.
+    Timeout("timeout") => timeout: Duration = WAIT;
+    /// Added to the address of the inbox. The reply's destination shows it.
+    ReplySuffix("reply-suffix") => reply_suffix: Text = TEXT;
+    /// Whether a JMS peer sees the new inbox as a TemporaryQueue or a TemporaryTopic.
+    Kind("kind") => kind: TemporaryKind = KIND;
+    /// Gathers up to this many replies until the timeout.
+    Replies("replies") => replies: usize = PAGE_SIZE;
+    /// The key that came with the inbox.
+    Key("key") => key: Text = TEXT;
+    /// How long the inbox lasts with no receive, from 1s to 7d. The default is 15m.
+    Idle("idle") => idle: Duration = IDLE;
+}
+
+impl Opt {
+    /// The options that describe one message.
+    pub const OF_MESSAGE: &[Self] = &[
+        Self::CorrelationId,
+        Self::Type,
+        Self::ReplyTo,
+        Self::Priority,
+        Self::Persistent,
+        Self::Ttl,
+        Self::Expires,
+        Self::Delay,
+        Self::DeliverAt,
+        Self::Group,
+        Self::Properties,
+        Self::MessageType,
+    ];
+
+    /// [`Self::OF_MESSAGE`] and `more`, which make `N`. For constants, where a wrong `N` does not
+    /// compile.
+    pub const fn of_message_and<const N: usize>(more: &[Self]) -> [Self; N] {
+        let mut all = [Self::Type; N];
+        let (first, rest) = all.split_at_mut(Self::OF_MESSAGE.len());
+        first.copy_from_slice(Self::OF_MESSAGE);
+        rest.copy_from_slice(more);
+        all
+    }
 }
 
 impl Options {
