@@ -16,7 +16,7 @@
  *   components: {schemas: Record<string, Schema>}}} Api
  */
 
-const FIRST_TAGS = ["Sending", "Receiving", "Leases"];
+const FIRST_TAGS = ["Sending", "Receiving", "Leases", "Managing"];
 
 /** @type {(tag: string, ...children: Piece[]) => HTMLElement} */
 const element = (tag, ...children) => {
