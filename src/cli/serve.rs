@@ -16,7 +16,7 @@ use crate::broker::embedded::Embedded;
 use crate::gateway::Gateway;
 use crate::http;
 
-pub fn run(config: Config) -> Result<(), Fatal> {
+pub fn run(mut config: Config) -> Result<(), Fatal> {
     tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
@@ -25,6 +25,9 @@ pub fn run(config: Config) -> Result<(), Fatal> {
         .log_internal_errors(false)
         .init();
     raise_open_files_limit();
+    if let Some(files) = getrlimit(Resource::Nofile).current {
+        config.http.max_connections = config.http.max_connections.min(room_for_connections(files));
+    }
     // With two cores, the journal's thread needs the second, and work stealing only costs wake-ups.
     let few_cores = available_parallelism().map_or(true, |cores| cores.get() <= 2);
     let mut runtime =
@@ -64,4 +67,20 @@ fn raise_open_files_limit() {
     std::iter::successors(Some(highest), |limit| Some(limit / 2))
         .take_while(|&limit| limit > current)
         .any(|limit| setrlimit(Resource::Nofile, Rlimit { current: Some(limit), maximum }).is_ok());
+}
+
+/// Clients must not be able to take the files that the journal needs.
+fn room_for_connections(open_files: u64) -> usize {
+    let reserve = (open_files / 16).max(512).min(open_files / 2);
+    usize::try_from(open_files - reserve).unwrap_or(usize::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn connections_leave_files_for_the_journal() {
+        assert_eq!([64, 1024, 4096, 65_536].map(room_for_connections), [32, 512, 3584, 61_440]);
+    }
 }

@@ -18,8 +18,6 @@ use crate::error::Kind;
 use crate::gateway::Gateway;
 
 const BACKLOG: u32 = 4096;
-/// How many connections past the limit may be open at once, to be told about the limit.
-const MAX_TURNED_AWAY: usize = 256;
 const TURN_AWAY_TIME: Duration = Duration::from_secs(2);
 /// An accept error, such as running out of files, would come again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -44,7 +42,8 @@ pub async fn serve<T>(
     let bodies = body::Reader::new(bodies_bytes, request_timeout);
     let app = Arc::new(App { gateway, limits, bodies });
     let crowded = Kind::LimitReached.because(format!(
-        "{max_connections} connections are open; close some, or raise limits.connections"
+        "{max_connections} connections are open; close some, or raise limits.connections and the \
+         limit on open files"
     ));
     let refusing = Arc::new(Guard::new(access.clone(), routes::refusing(crowded)));
     let serving = Arc::new(Guard::new(access, routes::router(&app)));
@@ -52,6 +51,8 @@ pub async fn serve<T>(
     let connector = Connector::new(request_timeout, stopping.clone());
 
     let (mut served, mut turned_away) = (JoinSet::new(), JoinSet::new());
+    // A few connections past the limit are accepted, only to be told about it.
+    let max_turned_away = (max_connections / 4).clamp(8, 256);
     let mut failing = false;
     let mut stop = pin!(stop);
     let output = loop {
@@ -60,7 +61,7 @@ pub async fn serve<T>(
             output = &mut stop => break output,
             Some(_) = served.join_next() => continue,
             Some(_) = turned_away.join_next() => continue,
-            accepted = listener.accept(), if turned_away.len() < MAX_TURNED_AWAY => accepted,
+            accepted = listener.accept(), if turned_away.len() < max_turned_away => accepted,
         };
         let was_failing = std::mem::replace(&mut failing, accepted.is_err());
         match accepted {
