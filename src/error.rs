@@ -13,6 +13,7 @@ pub enum Kind {
     BadSelector {
         position: usize,
     },
+    Unauthenticated,
     Forbidden,
     OriginNotAllowed,
     HostNotAllowed,
@@ -25,6 +26,10 @@ pub enum Kind {
     InboxGone,
     CursorExpired,
     TooLarge,
+    /// `seconds` is how long it is until the next request would pass.
+    RateLimited {
+        seconds: u64,
+    },
     DestinationFull,
     LimitReached,
     UnsupportedByBroker,

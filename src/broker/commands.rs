@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Receipt, Settings};
-use crate::message::{IdRange, Message, Name, Source, Text, Timestamp};
+use crate::message::{IdRange, Message, Name, Reach, Source, Text, Timestamp};
 use crate::selector::Selector;
 
 /// Sends and acknowledgements that happen together or not at all.
@@ -115,7 +115,7 @@ pub struct List {
     /// The start of an address, such as `queue/orders.`.
     pub prefix: String,
     pub max: usize,
-    /// The `next` of the page before.
+    /// The last address of the page before, which is its `next`.
     pub after: Option<String>,
 }
 
@@ -168,8 +168,8 @@ pub struct Sweep {
 pub enum Fate {
     Purge,
     MoveToQueue(Name),
-    /// Each dead letter goes back to where it came from.
-    MoveToOrigin,
+    /// Each dead letter goes back to where it came from. One from beyond this reach ends the sweep.
+    MoveToOrigin(Reach),
 }
 
 /// What a broker can do. Anything else is refused as unsupported, never done halfway.

@@ -8,6 +8,7 @@ use clap::builder::BoolishValueParser;
 
 use super::Fatal;
 use super::file::{self, File};
+use super::secrets::Secrets;
 use super::values::{BrokerChoice, Listen, Origin, Size};
 use crate::broker::{Settings, SettingsChange, amqp, embedded};
 use crate::gateway::Aliases;
@@ -38,6 +39,8 @@ pub struct Flags {
 }
 
 pub struct Config {
+    pub file: Option<PathBuf>,
+    pub secrets: Secrets,
     pub listen: SocketAddr,
     pub aliases: Aliases,
     pub broker: BrokerConfig,
@@ -51,7 +54,8 @@ pub enum BrokerConfig {
 
 impl Config {
     pub fn load(flags: Flags) -> Result<Self, Fatal> {
-        let file = flags.config.as_deref().map(File::read).transpose()?.unwrap_or_default();
+        let mut file = flags.config.as_deref().map(File::read).transpose()?.unwrap_or_default();
+        let secrets = Secrets::load(&mut file)?;
         // Not left to clap, whose refusal would repeat the URL with its password.
         let broker = flags.broker.as_deref().map(str::parse::<BrokerChoice>);
         let broker = broker.transpose().map_err(|why| format!("--broker: {why}"))?;
@@ -73,20 +77,28 @@ impl Config {
         let listen = listen.map_or((Ipv4Addr::LOCALHOST, 8888).into(), |listen| listen.0);
         let loopback = listen.ip().to_canonical().is_loopback();
         let anonymous = flags.allow_anonymous.or(file.allow_anonymous).unwrap_or(false);
-        if !loopback && !anonymous {
+        let guarded = !secrets.credentials.is_empty();
+        if guarded && anonymous {
+            let why = "--allow-anonymous would let anyone do what the credentials are there to \
+                       guard; leave out one or the other";
+            return Err(why.into());
+        }
+        if !loopback && !anonymous && !guarded {
             return Err(Fatal::from(format!(
                 "anyone who can reach {listen} could read and delete messages; listen on \
-                 127.0.0.1, or accept that with --allow-anonymous"
+                 127.0.0.1, configure a [[token]], or accept that with --allow-anonymous"
             )));
         }
         let origins =
             if flags.cors_origin.is_empty() { &file.cors_origin } else { &flags.cors_origin };
         let access = http::Access {
-            any_host: anonymous,
+            any_host: anonymous || guarded,
             loopback_origins: loopback,
             origins: origins.iter().map(|origin| origin.0.clone()).collect(),
         };
         Ok(Self {
+            file: flags.config,
+            secrets,
             listen,
             broker,
             http: http_config(access, &file.limits),
@@ -160,6 +172,7 @@ fn http_config(access: http::Access, given: &file::Limits) -> http::Config {
     };
     http::Config {
         access,
+        certificate: None,
         limits,
         max_connections: given.connections.map_or(default.max_connections, |count| count.0),
         request_timeout: given.request_timeout.map_or(default.request_timeout, |period| period.0),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs::UTF_8;
 use serde::Deserialize;
 
+use super::secrets::{Jwt, Tls, Token};
 use super::values::{
     BrokerChoice, Count, Destination, Factor, Listen, Origin, Period, Place, Queue, Size,
 };
@@ -30,6 +31,9 @@ pub struct File {
     pub auto_create: Option<bool>,
     pub forget_after: Option<Period>,
     pub alias: BTreeMap<Destination, Destination>,
+    pub token: Vec<Token>,
+    pub jwt: Option<Jwt>,
+    pub tls: Option<Tls>,
     pub storage: Storage,
     pub limits: Limits,
 }
@@ -100,9 +104,20 @@ impl File {
             let line = line(error.span().map_or(0, |span| span.start));
             // Only the key is quoted, since a value may be a secret.
             let key = text.lines().nth(line - 1).and_then(|line| line.split_once('='));
+            // In a file that is not TOML, what looks like a key may be a stray secret too.
+            let key = key.filter(|_| text.parse::<toml::Table>().is_ok());
             let key = key.map(|(key, _)| format!("{}: ", key.trim())).unwrap_or_default();
-            (line, key + error.message())
+            (line, key + &without_value(error.message()))
         })
+    }
+}
+
+/// serde quotes a value of the wrong type, as in `invalid type: string "x", expected a table`.
+fn without_value(message: &str) -> String {
+    let parts = message.split_once(['"', '`']).zip(message.rsplit_once(", expected "));
+    match parts.filter(|_| message.starts_with("invalid type: ")) {
+        Some(((found, _), (_, expected))) => format!("{}, expected {expected}", found.trim_end()),
+        None => message.to_owned(),
     }
 }
 

@@ -1,7 +1,10 @@
 //! The command line. It reads the configuration and wires the rest together.
 
+mod check;
 mod config;
 mod file;
+mod reload;
+mod secrets;
 mod serve;
 mod values;
 
@@ -20,13 +23,18 @@ type Fatal = Box<dyn Error>;
 enum Command {
     /// Run the gateway
     Serve(config::Flags),
+    /// Check the configuration, and the keys and certificates that it names
+    CheckConfig(config::Flags),
     /// Print the OpenAPI document
     Openapi,
 }
 
 pub fn run() -> ExitCode {
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds anywhere")]
+    rustls::crypto::ring::default_provider().install_default().ok();
     let outcome = match Command::parse() {
         Command::Serve(flags) => config::Config::load(flags).and_then(serve::run),
+        Command::CheckConfig(flags) => config::Config::load(flags).and_then(check::report),
         Command::Openapi => {
             io::stdout().write_all(crate::http::openapi::document().as_bytes()).map_err(Fatal::from)
         }

@@ -10,6 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::Fatal;
 use super::config::{BrokerConfig, Config};
+use super::reload::Reloader;
 use crate::broker::Broker;
 use crate::broker::amqp::Amqp;
 use crate::broker::embedded::Embedded;
@@ -35,7 +36,9 @@ pub fn run(mut config: Config) -> Result<(), Fatal> {
     runtime.enable_all().build()?.block_on(serve(config))
 }
 
-async fn serve(config: Config) -> Result<(), Fatal> {
+async fn serve(mut config: Config) -> Result<(), Fatal> {
+    let reloader = Reloader::new(config.file, config.secrets)?;
+    config.http.certificate = reloader.certificate();
     let listener = http::listen(config.listen).map_err(|error| {
         format!("cannot listen on {}: {error}; choose another address with --listen", config.listen)
     })?;
@@ -43,19 +46,22 @@ async fn serve(config: Config) -> Result<(), Fatal> {
         BrokerConfig::Embedded(config) => Arc::new(Embedded::open(config).await?),
         BrokerConfig::Amqp(config) => Arc::new(Amqp::open(config).await?),
     };
+    let gateway = Gateway::new(broker.clone(), config.aliases, reloader.keeper.clone());
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let stop = async {
         tokio::select! {
             failure = broker.failure() => return Err(failure),
+            never = reloader.run() => match never {},
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
         tracing::info!("stopping");
         Ok(())
     };
-    tracing::info!("listening on http://{}", listener.local_addr()?);
-    http::serve(listener, Gateway::new(broker.clone(), config.aliases), config.http, stop).await?;
+    let scheme = if config.http.certificate.is_some() { "https" } else { "http" };
+    tracing::info!("listening on {scheme}://{}", listener.local_addr()?);
+    http::serve(listener, gateway, config.http, stop).await?;
     Ok(broker.close().await?)
 }
 

@@ -4,16 +4,21 @@
 
 use sha2::{Digest, Sha256};
 
+use super::access::Caller;
 use crate::broker::Idempotency;
 use crate::message::{Address, Message, Value};
 use crate::wire::{Draft, Submission};
 
 /// The fingerprint is of what was asked for, not of how it was spelled.
-pub fn digests(submission: &Submission) -> Option<Idempotency> {
+pub fn digests(caller: &Caller, submission: &Submission) -> Option<Idempotency> {
     let caller_key = submission.idempotency_key.as_ref()?;
     let mut key = Digester::default();
     key.address(submission.address.as_ref());
     key.field(Some(caller_key));
+    // An anonymous caller adds nothing, which keeps the keys that are already stored.
+    if let Some(name) = caller.name() {
+        key.field(Some(name));
+    }
 
     let mut fingerprint = Digester::default();
     fingerprint.number(Some(submission.drafts.len() as u64));
@@ -121,7 +126,11 @@ mod tests {
         let mut head = Head { idempotency_key: Some("k".into()), ..Head::default() };
         head.read(Some(query), &http::HeaderMap::new(), Opt::ALL, &limits).unwrap();
         let address = Address::parse(address).unwrap();
-        digests(&Submission::of_send(address, &head, "body".into(), &limits).unwrap()).unwrap()
+        digests(
+            &Caller::Trusted,
+            &Submission::of_send(address, &head, "body".into(), &limits).unwrap(),
+        )
+        .unwrap()
     }
 
     #[test]

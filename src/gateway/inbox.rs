@@ -3,9 +3,9 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use constant_time_eq::constant_time_eq;
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use subtle::ConstantTimeEq;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -108,7 +108,7 @@ impl Inboxes {
         let register = self.0.lock();
         let inbox = register.by_id.get(id).ok_or_else(|| gone(source))?;
         match inbox.key.as_ref().zip(given) {
-            Some((key, given)) if key.as_bytes().ct_eq(given.as_bytes()).into() => Ok(()),
+            Some((key, given)) if constant_time_eq(key.as_bytes(), given.as_bytes()) => Ok(()),
             _ => Err(Kind::Forbidden.because(format!(
                 "the key of {source} is missing or wrong; give the key that came with its address"
             ))),

@@ -1,5 +1,6 @@
 //! Looking at destinations, and changing them.
 
+use super::access::{Caller, Right};
 use super::{Gateway, PAGE_BYTES};
 use crate::broker::{Browse, Browsed, Description, Fate, List, Page, SettingsChange, Sweep};
 use crate::error::{Kind, Result};
@@ -8,11 +9,18 @@ use crate::wire::documents::{Backoff, Destination, Destinations, Settings, Span}
 use crate::wire::options::Options;
 
 const DEFAULT_PAGE_SIZE: usize = 100;
+/// How many destinations to look at in one go, once some have turned out to be hidden.
+const LIST_STEP: usize = 1000;
 
 impl Gateway {
-    pub async fn browse(&self, named: Source, options: &Options) -> Result<Page<Browsed>> {
+    pub async fn browse(
+        &self,
+        caller: &Caller,
+        named: Source,
+        options: &Options,
+    ) -> Result<Page<Browsed>> {
         let browse = Browse {
-            source: self.resolve(named, options)?,
+            source: self.resolve(caller, Right::Receive, named, options)?,
             selector: options.selector.clone(),
             max_messages: options.max.unwrap_or(DEFAULT_PAGE_SIZE),
             max_bytes: PAGE_BYTES,
@@ -21,37 +29,58 @@ impl Gateway {
         self.broker.browse(browse).await
     }
 
-    pub async fn list(&self, options: &Options) -> Result<Destinations> {
-        let list = List {
-            prefix: options.prefix.as_deref().unwrap_or_default().to_owned(),
-            max: options.max.unwrap_or(DEFAULT_PAGE_SIZE),
-            after: options.after.as_deref().map(String::from),
-        };
-        let Page { items, next } = self.broker.list(list).await?;
-        Ok(Destinations { destinations: items.into_iter().map(document).collect(), next })
+    /// Only what `caller` may see. `next` is an address, so it too must be one of those.
+    pub async fn list(&self, caller: &Caller, options: &Options) -> Result<Destinations> {
+        let max = options.max.unwrap_or(DEFAULT_PAGE_SIZE);
+        let prefix = options.prefix.as_deref().unwrap_or_default();
+        let mut after = options.after.as_deref().map(String::from);
+        let (mut seen, mut step) = (Vec::new(), max + 1);
+        loop {
+            let page =
+                self.broker.list(List { prefix: prefix.to_owned(), max: step, after }).await?;
+            let visible = |Description { source, .. }: &Description| {
+                caller.may(Right::See, source.kind(), source.name())
+            };
+            seen.extend(page.items.into_iter().filter(visible));
+            if seen.len() > max || page.next.is_none() {
+                break;
+            }
+            (after, step) = (page.next, LIST_STEP);
+            tokio::task::yield_now().await;
+        }
+        let more = seen.len() > max;
+        seen.truncate(max);
+        let next = seen.last().filter(|_| more).map(|last| last.source.to_plain());
+        Ok(Destinations { destinations: seen.into_iter().map(document).collect(), next })
     }
 
-    pub async fn describe(&self, named: Source, options: &Options) -> Result<Destination> {
-        self.broker.describe(&self.resolve(named, options)?).await.map(document)
+    pub async fn describe(
+        &self,
+        caller: &Caller,
+        named: Source,
+        options: &Options,
+    ) -> Result<Destination> {
+        self.broker.describe(&self.resolve(caller, Right::See, named, options)?).await.map(document)
     }
 
     pub async fn declare(
         &self,
+        caller: &Caller,
         named: Source,
         options: &Options,
         settings: Settings,
     ) -> Result<Destination> {
-        let source = self.resolve(named, options)?;
+        let source = self.resolve(caller, Right::Manage, named, options)?;
         if options.selector.is_some() && source.subscription().is_none() {
             let why = "selector: only a subscription keeps one; give it with each receive instead";
             return Err(Kind::BadOption.because(why));
         }
-        let change = self.change(settings)?;
+        let change = self.change(caller, settings)?;
         self.broker.declare(&source, options.selector.clone(), change).await.map(document)
     }
 
-    pub async fn delete(&self, named: Source, options: &Options) -> Result<()> {
-        match self.resolve(named, options)? {
+    pub async fn delete(&self, caller: &Caller, named: Source, options: &Options) -> Result<()> {
+        match self.resolve(caller, Right::Manage, named, options)? {
             // What it holds is temporary too, so it needs no `force`.
             Source::Inbox(id) => self.inboxes.close(&id),
             source => self.broker.delete(&source, options.force.unwrap_or(false)).await?,
@@ -59,25 +88,36 @@ impl Gateway {
         Ok(())
     }
 
-    pub async fn purge(&self, named: Source, options: &Options) -> Result<u64> {
-        self.sweep(named, options, Fate::Purge).await
+    pub async fn purge(&self, caller: &Caller, named: Source, options: &Options) -> Result<u64> {
+        self.sweep(caller, named, options, Fate::Purge).await
     }
 
-    pub async fn move_messages(&self, named: Source, options: &Options) -> Result<u64> {
+    pub async fn move_messages(
+        &self,
+        caller: &Caller,
+        named: Source,
+        options: &Options,
+    ) -> Result<u64> {
         let fate = match options.to.clone() {
-            Some(to) => Fate::MoveToQueue(self.queue(to, "to", Kind::BadOption)?),
-            None => Fate::MoveToOrigin,
+            Some(to) => Fate::MoveToQueue(self.queue(caller, to, "to", Kind::BadOption)?),
+            None => Fate::MoveToOrigin(caller.send_reach()),
         };
-        self.sweep(named, options, fate).await
+        self.sweep(caller, named, options, fate).await
     }
 
-    async fn sweep(&self, named: Source, options: &Options, fate: Fate) -> Result<u64> {
-        let source = self.resolve(named, options)?;
+    async fn sweep(
+        &self,
+        caller: &Caller,
+        named: Source,
+        options: &Options,
+        fate: Fate,
+    ) -> Result<u64> {
+        let source = self.resolve(caller, Right::Manage, named, options)?;
         let selector = options.selector.clone();
         self.broker.sweep(Sweep { source, selector, max: options.max_moved, fate }).await
     }
 
-    fn change(&self, settings: Settings) -> Result<SettingsChange> {
+    fn change(&self, caller: &Caller, settings: Settings) -> Result<SettingsChange> {
         let backoff = settings.retry_backoff.unwrap_or_default();
         let factor = backoff.factor.and_then(|factor| factor.as_f64());
         if settings.max_deliveries == Some(0) {
@@ -88,7 +128,8 @@ impl Gateway {
                 Kind::BadBody.because("retryBackoff.factor: it is too small; use 1 or more")
             );
         }
-        let queue = |to: String| self.queue(Address::parse(&to)?, "deadLetterTo", Kind::BadBody);
+        let queue =
+            |to: String| self.queue(caller, Address::parse(&to)?, "deadLetterTo", Kind::BadBody);
         Ok(SettingsChange {
             max_deliveries: settings.max_deliveries,
             backoff_initial: backoff.initial.map(|span| span.0),
@@ -105,8 +146,14 @@ impl Gateway {
     }
 
     /// The queue that `address`, given as `role`, stands for.
-    fn queue(&self, mut address: Address, role: &str, refusal: Kind) -> Result<Name> {
-        self.aliases.resolve(&mut address);
+    fn queue(
+        &self,
+        caller: &Caller,
+        mut address: Address,
+        role: &str,
+        refusal: Kind,
+    ) -> Result<Name> {
+        self.resolve_target(caller, &mut address)?;
         match address {
             Address::Queue(name) => Ok(name),
             other => Err(refusal.because(format!("{role}: {other} is not a queue; name a queue"))),

@@ -1,5 +1,6 @@
 //! The rules that are the same on every broker. Nothing here knows about HTTP.
 
+pub mod access;
 mod aliases;
 mod idempotency;
 mod inbox;
@@ -18,11 +19,10 @@ pub use aliases::Aliases;
 pub use receive::Action;
 pub use request::{Outcome, Sent};
 
+use self::access::Gatekeeper;
 use crate::broker::Broker;
 use crate::error::{Kind, Result};
-use crate::message::Source;
 use crate::wire::documents::Capabilities;
-use crate::wire::options::Options;
 
 /// A bound on the messages of one answer, beyond its first.
 const PAGE_BYTES: usize = 16 << 20;
@@ -31,14 +31,17 @@ pub struct Gateway {
     broker: Arc<dyn Broker>,
     aliases: Aliases,
     inboxes: inbox::Inboxes,
+    /// With none, everyone may do everything.
+    keeper: Option<Arc<Gatekeeper>>,
     stopping: CancellationToken,
 }
 
 impl Gateway {
-    pub fn new(broker: Arc<dyn Broker>, aliases: Aliases) -> Self {
+    pub fn new(broker: Arc<dyn Broker>, aliases: Aliases, keeper: Option<Arc<Gatekeeper>>) -> Self {
         Self {
             broker,
             aliases,
+            keeper,
             inboxes: inbox::Inboxes::default(),
             stopping: CancellationToken::new(),
         }
@@ -63,18 +66,6 @@ impl Gateway {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             broker: capabilities.broker.to_owned(),
             features: capabilities.features.iter().map(|&feature| feature.to_owned()).collect(),
-        }
-    }
-
-    /// What a path and the option `subscription` name together. An inbox needs its `key`.
-    fn resolve(&self, named: Source, options: &Options) -> Result<Source> {
-        self.inboxes.check_key(&named, options.key.as_deref())?;
-        match (self.aliases.resolve_source(named), &options.subscription) {
-            (source, None) => Ok(source),
-            (Source::Topic(topics), Some(name)) => Ok(Source::Subscription(topics, name.clone())),
-            (source, Some(_)) => Err(Kind::BadOption.because(format!(
-                "subscription: only a topic has subscriptions; leave it out for {source}"
-            ))),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::access::Caller;
 use super::{Gateway, Outcome, reply};
 use crate::broker::{Broker, Commit, Delivery, Receive, TemporaryKind};
 use crate::error::{Kind, Result};
@@ -42,7 +43,12 @@ fn flag(name: &str) -> Properties {
 
 impl Gateway {
     /// Returns the time until the first reply.
-    pub async fn ping(&self, address: Address, timeout: Option<Duration>) -> Result<Duration> {
+    pub async fn ping(
+        &self,
+        caller: &Caller,
+        address: Address,
+        timeout: Option<Duration>,
+    ) -> Result<Duration> {
         let mut options = Options {
             timeout,
             priority: Some(MAX_PRIORITY),
@@ -56,8 +62,8 @@ impl Gateway {
         Self::add_request_defaults(&mut options);
         let head = Head { options, ..Head::default() };
         let ping = Submission::of_send(address, &head, [][..].into(), &Limits::default())?;
-        let start = Instant::now();
-        if let Outcome::Replies(replies) = self.request(self.prepare(ping)?, &head.options).await? {
+        let (ping, start) = (self.prepare(caller, ping)?, Instant::now());
+        if let Outcome::Replies(replies) = self.request(caller, ping, &head.options).await? {
             replies.into_iter().for_each(|reply| reply.claim.consume());
         }
         Ok(start.elapsed())

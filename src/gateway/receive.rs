@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::access::{Caller, Right};
 use super::{Gateway, PAGE_BYTES};
 use crate::broker::{Delivery, Receipt, Receive, Settlement};
 use crate::error::{Error, Kind, Result};
@@ -21,8 +22,13 @@ pub enum Action {
 
 impl Gateway {
     /// Waits for messages. None means that the wait is over, or that the gateway is stopping.
-    pub async fn receive(&self, named: Source, options: &Options) -> Result<Vec<Delivery>> {
-        let source = self.resolve(named, options)?;
+    pub async fn receive(
+        &self,
+        caller: &Caller,
+        named: Source,
+        options: &Options,
+    ) -> Result<Vec<Delivery>> {
+        let source = self.resolve(caller, Right::Receive, named, options)?;
         if let Source::Topic(_) = source {
             return Err(Kind::UnsupportedByBroker.because(
                 "a topic can only be read through a durable subscription; add ?subscription=<name>",
@@ -31,15 +37,19 @@ impl Gateway {
         if let Some(receipt) = &options.ack {
             self.settle_one(Receipt(receipt.to_string()), Action::Ack, options).await?;
         }
-        self.take(Receive {
-            source,
+        let taking = self.take(Receive {
+            source: source.clone(),
             selector: options.selector.clone(),
             max_messages: options.max.unwrap_or(1),
             max_bytes: PAGE_BYTES,
             lease: options.lease,
             wait: options.wait.unwrap_or(DEFAULT_WAIT),
-        })
-        .await
+        });
+        tokio::select! {
+            biased;
+            deliveries = taking => deliveries,
+            refusal = self.lapse(caller, &source) => Err(refusal),
+        }
     }
 
     /// The way to every message that leaves over HTTP. It answers pings, keeps an inbox from being

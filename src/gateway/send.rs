@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::access::Caller;
 use super::{Gateway, idempotency};
 use crate::broker::{Commit, Committed, Receipt};
 use crate::error::Result;
@@ -9,16 +10,16 @@ use crate::message::{MessageId, Timestamp};
 use crate::wire::Submission;
 
 impl Gateway {
-    /// Resolves, digests and stamps a submission. It is apart from [`Gateway::commit`] so that a
-    /// large one can be prepared on another thread.
-    pub fn prepare(&self, mut submission: Submission) -> Result<Commit> {
+    /// Resolves, checks, digests and stamps a submission. It is apart from [`Gateway::commit`]
+    /// so that a large one can be prepared on another thread.
+    pub fn prepare(&self, caller: &Caller, mut submission: Submission) -> Result<Commit> {
         let addresses = submission.drafts.iter_mut().flat_map(|draft| {
             [Some(&mut draft.message.destination), draft.message.reply_to.as_mut()]
         });
         for address in addresses.chain([submission.address.as_mut()]).flatten() {
-            self.aliases.resolve(address);
+            self.resolve_target(caller, address)?;
         }
-        let idempotency = idempotency::digests(&submission);
+        let idempotency = idempotency::digests(caller, &submission);
 
         let (first, now) = (MessageId::generate(), Timestamp::now());
         let mut sends = Vec::with_capacity(submission.drafts.len());

@@ -12,6 +12,7 @@ use super::body::{self, Share};
 use super::connection::Exchange;
 use crate::broker::Receipt;
 use crate::error::{Kind, Result};
+use crate::gateway::access::Caller;
 use crate::message::{Source, Text};
 use crate::wire::options::Opt;
 use crate::wire::{Bound, Head};
@@ -21,6 +22,7 @@ const HEAVY_BYTES: usize = 512 << 10;
 
 pub struct Call {
     pub app: Arc<App>,
+    pub caller: Caller,
     pub head: Head,
     /// What follows `/jms/<action>/`, still percent-encoded.
     pub target: Text,
@@ -30,10 +32,16 @@ pub struct Call {
 
 impl Call {
     /// It is boxed so that the futures that pass it on stay small.
-    pub fn read(app: &Arc<App>, request: Request, accepted: &[Opt]) -> Result<Box<Self>> {
+    pub fn read(
+        app: &Arc<App>,
+        request: Request,
+        accepted: &[Opt],
+        caller: Caller,
+    ) -> Result<Box<Self>> {
         let (mut parts, body) = request.into_parts();
         let mut call = Box::new(Self {
             app: app.clone(),
+            caller,
             head: Head::default(),
             target: parts.uri.path().splitn(4, '/').nth(3).unwrap_or_default().into(),
             exchange: parts.extensions.remove().expect("the connection adds it to every request"),

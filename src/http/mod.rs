@@ -3,6 +3,7 @@
 mod body;
 mod call;
 mod connection;
+mod door;
 mod guard;
 pub mod openapi;
 mod respond;
@@ -11,8 +12,11 @@ mod server;
 
 use std::time::Duration;
 
+pub use connection::Certificate;
 pub use guard::{Access, normalize_origin};
 pub use server::{listen, serve};
+
+use tokio::sync::watch;
 
 use crate::gateway::Gateway;
 use crate::wire::Limits;
@@ -20,6 +24,8 @@ use crate::wire::Limits;
 #[derive(Clone, Debug)]
 pub struct Config {
     pub access: Access,
+    /// With none, the gateway speaks plain HTTP. Each connection gets the latest.
+    pub certificate: Option<watch::Receiver<Certificate>>,
     pub limits: Limits,
     pub max_connections: usize,
     /// For a request's head, and for any pause in its body or in reading its response.
@@ -32,6 +38,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             access: Access::default(),
+            certificate: None,
             limits: Limits::default(),
             max_connections: 100_000,
             request_timeout: Duration::from_secs(30),

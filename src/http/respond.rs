@@ -3,12 +3,13 @@
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use http::header::{
-    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS,
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE,
+    X_CONTENT_TYPE_OPTIONS,
 };
 use http::{HeaderMap, HeaderValue, StatusCode};
 use serde::Serialize;
 
-use crate::error::Error;
+use crate::error::{Error, Kind};
 use crate::wire::problem::{self, Problem};
 use crate::wire::{content, documents};
 
@@ -43,10 +44,14 @@ pub fn no_content() -> Response {
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let (status, _) = problem::status_and_code(self.kind);
+        let seconds = if let Kind::RateLimited { seconds } = self.kind { seconds } else { 1 };
         let mut response = typed(problem::CONTENT_TYPE, documents::write(&Problem::from(self)));
         *response.status_mut() = status;
         if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
-            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+            response.headers_mut().insert(RETRY_AFTER, seconds.into());
+        } else if status == StatusCode::UNAUTHORIZED {
+            let challenge = HeaderValue::from_static(r#"Bearer realm="jmsgate""#);
+            response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
         }
         response
     }

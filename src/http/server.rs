@@ -38,7 +38,8 @@ pub async fn serve<T>(
     config: Config,
     stop: impl Future<Output = T>,
 ) -> T {
-    let Config { access, limits, max_connections, request_timeout, bodies_bytes } = config;
+    let Config { access, certificate, limits, max_connections, request_timeout, bodies_bytes } =
+        config;
     let bodies = body::Reader::new(bodies_bytes, request_timeout);
     let app = Arc::new(App { gateway, limits, bodies });
     let crowded = Kind::LimitReached.because(format!(
@@ -48,7 +49,7 @@ pub async fn serve<T>(
     let refusing = Arc::new(Guard::new(access.clone(), routes::refusing(crowded)));
     let serving = Arc::new(Guard::new(access, routes::router(&app)));
     let stopping = CancellationToken::new();
-    let connector = Connector::new(request_timeout, stopping.clone());
+    let connector = Connector::new(certificate, request_timeout, stopping.clone());
 
     let (mut served, mut turned_away) = (JoinSet::new(), JoinSet::new());
     // A few connections past the limit are accepted, only to be told about it.

@@ -115,12 +115,13 @@ impl Pattern {
         self.contains(['*', '>'])
     }
 
+    /// Given another pattern, whether it matches all that that one does.
     pub fn matches(&self, topic: &str) -> bool {
         let mut words = topic.split('.');
         for wanted in self.split('.') {
             match words.next() {
                 Some(_) if wanted == ">" => return true,
-                Some(word) if wanted == "*" || wanted == word => {}
+                Some(word) if wanted == word || wanted == "*" && word != ">" => {}
                 _ => return false,
             }
         }

@@ -3,6 +3,7 @@
 mod address;
 mod id;
 mod properties;
+mod reach;
 mod time;
 
 use bytes::Bytes;
@@ -10,6 +11,7 @@ use bytes::Bytes;
 pub use address::{Address, Name, Pattern, Source};
 pub use id::{IdRange, MessageId};
 pub use properties::{Properties, Value};
+pub use reach::Reach;
 pub use time::{Timestamp, format_duration, parse_duration};
 
 /// A string that needs no allocation when it is short, as most names and headers are.

@@ -153,6 +153,12 @@ pub struct Health {
     pub status: String,
 }
 
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Ticket {
+    /// Goes in the option `ticket` of the event stream.
+    pub ticket: String,
+}
+
 /// A duration as text, such as `30s`.
 #[derive(Clone, Copy, Debug)]
 pub struct Span(pub Duration);

@@ -58,6 +58,7 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
         Kind::BadName => (StatusCode::BAD_REQUEST, "bad-name"),
         Kind::BadBody => (StatusCode::BAD_REQUEST, "bad-body"),
         Kind::BadSelector { .. } => (StatusCode::BAD_REQUEST, "bad-selector"),
+        Kind::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
         Kind::Forbidden => (StatusCode::FORBIDDEN, "forbidden"),
         Kind::OriginNotAllowed => (StatusCode::FORBIDDEN, "origin-not-allowed"),
         Kind::HostNotAllowed => (StatusCode::FORBIDDEN, "host-not-allowed"),
@@ -72,6 +73,7 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
             (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported-media-type")
         }
         Kind::IdempotencyMismatch => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency-mismatch"),
+        Kind::RateLimited { .. } => (StatusCode::TOO_MANY_REQUESTS, "rate-limited"),
         Kind::DestinationFull => (StatusCode::TOO_MANY_REQUESTS, "destination-full"),
         Kind::LimitReached => (StatusCode::TOO_MANY_REQUESTS, "limit-reached"),
         Kind::UnsupportedByBroker => (StatusCode::NOT_IMPLEMENTED, "unsupported-by-broker"),

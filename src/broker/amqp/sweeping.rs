@@ -103,7 +103,7 @@ impl Shared {
         let to = match &sweep.fate {
             Fate::Purge => return Ok(Some(None)),
             Fate::MoveToQueue(name) => Some(Source::Queue(name.clone())),
-            Fate::MoveToOrigin => origin,
+            Fate::MoveToOrigin(reach) => origin.map(|to| reach.admit_return(to)).transpose()?,
         };
         let Some(to) = to.filter(|to| *to != sweep.source) else { return Ok(None) };
         let (to, payload) = (entrance(peer, &to, "move")?, Change::Move.apply(&payload));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Gateway;
+use super::access::{Caller, Right};
 use super::inbox::DEFAULT_IDLE;
 use crate::broker::{Commit, Committed, Delivery, TemporaryKind};
 use crate::error::{Error, Kind, Result};
@@ -48,7 +49,12 @@ impl Gateway {
     }
 
     /// Sends the one message of `commit` as a request.
-    pub async fn request(&self, mut commit: Commit, options: &Options) -> Result<Outcome> {
+    pub async fn request(
+        &self,
+        caller: &Caller,
+        mut commit: Commit,
+        options: &Options,
+    ) -> Result<Outcome> {
         let message = commit.sends.pop().map(Arc::unwrap_or_clone);
         let message = message.ok_or_else(|| Kind::BadBody.because("a request needs a message"))?;
         let timeout = options.timeout.unwrap_or(DEFAULT_TIMEOUT);
@@ -56,6 +62,10 @@ impl Gateway {
         let own = message.reply_to.as_ref().map(Source::from);
         if let Some(own) = &own {
             self.inboxes.check_key(own, options.key.as_deref())?;
+            // To wait for the reply is to receive from its address.
+            if !timeout.is_zero() {
+                caller.require(Right::Receive, own.kind(), own.name())?;
+            }
         }
         let _visit = own.and_then(|own| self.inboxes.visit(&own));
         let request = Request { commit, message };

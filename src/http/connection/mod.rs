@@ -8,6 +8,7 @@
 mod link;
 mod outgoing;
 mod socket;
+mod tls;
 
 use std::convert::Infallible;
 use std::pin::pin;
@@ -21,10 +22,13 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use tokio::net::TcpStream;
-use tokio::time::{Instant, sleep};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
 pub use link::Exchange;
+pub use tls::Certificate;
 
 use self::link::Link;
 use self::outgoing::Outgoing;
@@ -35,16 +39,23 @@ use super::guard::Guard;
 const MAX_HTTP2_HEAD_BYTES: u32 = 256 << 10;
 /// Each long poll takes a stream for as long as it waits.
 const MAX_HTTP2_STREAMS: u32 = 1024;
+/// For a TLS handshake, unless a request's head gets even less.
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 
 /// What all connections have in common.
 pub struct Connector {
     protocols: Arc<Builder<TokioExecutor>>,
+    certificate: Option<watch::Receiver<Certificate>>,
     patience: Duration,
     stopping: CancellationToken,
 }
 
 impl Connector {
-    pub fn new(patience: Duration, stopping: CancellationToken) -> Self {
+    pub fn new(
+        certificate: Option<watch::Receiver<Certificate>>,
+        patience: Duration,
+        stopping: CancellationToken,
+    ) -> Self {
         let mut protocols = Builder::new(TokioExecutor::new());
         // The socket notices a client that hangs up. hyper would miss one that had pipelined, and
         // would spend a second read buffer on each long poll.
@@ -53,13 +64,14 @@ impl Connector {
             .http2()
             .max_header_list_size(MAX_HTTP2_HEAD_BYTES)
             .max_concurrent_streams(MAX_HTTP2_STREAMS);
-        Self { protocols: Arc::new(protocols), patience, stopping }
+        Self { protocols: Arc::new(protocols), certificate, patience, stopping }
     }
 
     /// Serves a connection until it closes, stalls, or has finished its requests after a stop.
     pub fn serve(&self, stream: TcpStream, guard: Arc<Guard>) -> impl Future<Output = ()> + use<> {
         let link = Arc::new(Link::new(self.patience));
-        let socket = TokioIo::new(Socket::new(stream, link.clone()));
+        let socket = Socket::new(stream, link.clone());
+        let certificate = self.certificate.as_ref().map(|latest| latest.borrow().clone());
         let service = service_fn({
             let link = link.clone();
             move |mut request: Request<Incoming>| {
@@ -74,7 +86,19 @@ impl Connector {
         let stopping = self.stopping.child_token();
         let (protocols, patience) = (self.protocols.clone(), self.patience);
         async move {
-            let mut connection = pin!(protocols.serve_connection(socket, service));
+            let transport = match certificate {
+                None => Either::Left(socket),
+                Some(certificate) => {
+                    let shaking = certificate.shake_hands(socket);
+                    let shaking = timeout(patience.min(HANDSHAKE_TIME), shaking);
+                    // Boxed, so that its room is not kept for the whole life of every connection.
+                    match Box::pin(stopping.run_until_cancelled(shaking)).await {
+                        Some(Ok(Ok(secured))) => Either::Right(secured),
+                        _ => return,
+                    }
+                }
+            };
+            let mut connection = pin!(protocols.serve_connection(TokioIo::new(transport), service));
             let mut stop = pin!(stopping.cancelled().fuse());
             // Requests never touch this timer. It looks at the link when it fires.
             let mut alarm = pin!(sleep(patience));

@@ -38,6 +38,10 @@ impl Socket {
         Self { stream, link, linger: None }
     }
 
+    pub fn is_wary(&self) -> bool {
+        self.link.is_wary()
+    }
+
     /// Fails if a receiver has hung up, and otherwise has the task woken when it does. This only
     /// looks at what the runtime knows already, so it costs no system call.
     fn check_presence(&self, cx: &mut Context<'_>) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 mod operation;
 mod schemas;
+mod security;
 
 use utoipa::openapi::{InfoBuilder, License, OpenApiBuilder, Paths};
 
@@ -18,7 +19,7 @@ const ABOUT: &str = "The JMS messaging model over plain HTTP.\n\n\
 pub fn document() -> String {
     let mut paths = Paths::new();
     for route in routes::all() {
-        route.operation.add_to(&mut paths);
+        route.operation.add_to(&mut paths, route.needs);
     }
     let mut license = License::new(env!("CARGO_PKG_LICENSE"));
     license.identifier = Some(license.name.clone());
@@ -27,6 +28,8 @@ pub fn document() -> String {
         .version(env!("CARGO_PKG_VERSION"))
         .description(Some(ABOUT))
         .license(Some(license));
-    let document = OpenApiBuilder::new().info(info).paths(paths).components(Some(schemas::all()));
+    let mut components = schemas::all();
+    components.add_security_schemes_from_iter(security::schemes());
+    let document = OpenApiBuilder::new().info(info).paths(paths).components(Some(components));
     document.build().to_pretty_json().expect("the document is plain data") + "\n"
 }

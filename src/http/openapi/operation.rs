@@ -4,7 +4,8 @@ use utoipa::openapi::path::{OperationBuilder, ParameterBuilder, ParameterIn};
 use utoipa::openapi::request_body::RequestBody;
 use utoipa::openapi::{Content, HeaderBuilder, HttpMethod, Paths, Ref, Required, ResponseBuilder};
 
-use super::schemas;
+use super::{schemas, security};
+use crate::http::door::Needs;
 use crate::wire::options::{Opt, Shape};
 use crate::wire::{content, problem};
 
@@ -73,9 +74,10 @@ impl Operation {
         Self { builder: self.builder.response(answer.status.to_string(), answer.builder), ..self }
     }
 
-    pub(super) fn add_to(self, paths: &mut Paths) {
+    pub(super) fn add_to(self, paths: &mut Paths, needs: Needs) {
+        let builder = security::state(self.builder, needs, self.options.contains(&Opt::Ticket));
         let body = Some(self.body).filter(|body| !body.content.is_empty());
-        paths.add_path_operation(self.path, vec![self.method], self.builder.request_body(body));
+        paths.add_path_operation(self.path, vec![self.method], builder.request_body(body));
     }
 }
 

@@ -8,7 +8,7 @@ use utoipa::openapi::{
 
 use crate::wire::documents::{
     Backoff, Capabilities, Count, Destination, Destinations, Failure, Failures, Health, NewInbox,
-    Pong, Settings,
+    Pong, Settings, Ticket,
 };
 use crate::wire::envelope;
 use crate::wire::options::Shape;
@@ -49,6 +49,7 @@ pub fn all() -> Components {
         .schema_from::<Destinations>()
         .schema_from::<Failure>()
         .schema_from::<Failures>()
+        .schema_from::<Ticket>()
         .schema_from::<Health>()
         .schema_from::<NewInbox>()
         .schema_from::<Pong>()

@@ -3,7 +3,7 @@
 use axum::response::Response;
 use utoipa::openapi::HttpMethod::Post;
 
-use super::Route;
+use super::{Needs, Route};
 use crate::broker::Receipt;
 use crate::error::Result;
 use crate::gateway::Action;
@@ -30,8 +30,12 @@ pub fn routes() -> Vec<Route> {
             .body(content::JSON, Some("Receipts"))
             .answer(Answer::new(200, "Done, but for those that are listed.").json("Failures"));
         [
-            one.tag("Leases").options(options).to(move |call| settle_one(call, action)),
-            many.tag("Leases").options(options).to(move |call| settle_many(call, action)),
+            one.tag("Leases")
+                .options(options)
+                .to(Needs::Credential, move |call| settle_one(call, action)),
+            many.tag("Leases")
+                .options(options)
+                .to(Needs::Credential, move |call| settle_many(call, action)),
         ]
     };
     ACTIONS.into_iter().flat_map(both).collect()

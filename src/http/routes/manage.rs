@@ -3,7 +3,7 @@
 use axum::response::Response;
 use utoipa::openapi::HttpMethod::{Delete, Get, Post, Put};
 
-use super::Route;
+use super::{Needs, Right, Route};
 use crate::broker::{Browsed, MessageState};
 use crate::error::{Kind, Result};
 use crate::http::call::{Call, compute};
@@ -25,37 +25,37 @@ pub fn routes() -> Vec<Route> {
         operation(Get, "/jms/browse/{address}", "browse", "Look at messages, and change nothing")
             .options(&[Opt::Selector, Opt::Max, Opt::After, Opt::Subscription, Opt::Key])
             .answer(Answer::new(200, "A page of messages, 100 by default.").json("Messages"))
-            .to(browse),
+            .to(Needs::Grant(Right::Receive), browse),
         operation(Get, "/jms/destinations", "list", "List destinations")
             .options(&[Opt::Prefix, Opt::Max, Opt::After])
             .answer(Answer::new(200, "A page of them, 100 by default.").json("Destinations"))
-            .to(list),
+            .to(Needs::Credential, list),
         operation(Get, DESTINATION, "describe", "Describe a destination")
             .options(&[Opt::Subscription, Opt::Key])
             .answer(described())
-            .to(describe),
+            .to(Needs::Grant(Right::See), describe),
         operation(Put, DESTINATION, "declare", "Create a destination, or change its settings")
             .options(&[Opt::Subscription, Opt::Selector, Opt::Key])
             .body(content::JSON, Some("Settings"))
             .answer(described())
-            .to(declare),
+            .to(Needs::Grant(Right::Manage), declare),
         operation(Delete, DESTINATION, "delete", "Delete a destination")
             .options(&[Opt::Force, Opt::Subscription, Opt::Key])
             .answer(Answer::new(204, "Deleted."))
-            .to(delete),
+            .to(Needs::Grant(Right::Manage), delete),
         operation(Post, "/jms/purge/{address}", "purge", "Remove messages")
             .options(&[Opt::Selector, Opt::Subscription, Opt::Key])
             .answer(counted())
-            .to(purge),
+            .to(Needs::Grant(Right::Manage), purge),
         operation(Post, "/jms/move/{address}", "move", "Move messages to another queue")
             .options(&[Opt::To, Opt::Selector, Opt::MaxMoved, Opt::Subscription, Opt::Key])
             .answer(counted())
-            .to(move_messages),
+            .to(Needs::Grant(Right::Manage), move_messages),
     ]
 }
 
 async fn browse(call: Box<Call>) -> Result<Response> {
-    let page = call.app.gateway.browse(call.source()?, &call.head.options).await?;
+    let page = call.app.gateway.browse(&call.caller, call.source()?, &call.head.options).await?;
     let bytes = page.items.iter().map(|browsed| browsed.message.footprint()).sum();
     let write =
         move || Ok(envelope::write_list(page.items.iter().map(enveloped), page.next.as_deref()));
@@ -73,35 +73,40 @@ fn enveloped(browsed: &Browsed) -> Envelope<'_> {
 }
 
 async fn list(call: Box<Call>) -> Result<Response> {
-    Ok(respond::document(&call.app.gateway.list(&call.head.options).await?))
+    Ok(respond::document(&call.app.gateway.list(&call.caller, &call.head.options).await?))
 }
 
 async fn describe(call: Box<Call>) -> Result<Response> {
-    Ok(respond::document(&call.app.gateway.describe(call.source()?, &call.head.options).await?))
+    Ok(respond::document(
+        &call.app.gateway.describe(&call.caller, call.source()?, &call.head.options).await?,
+    ))
 }
 
 async fn declare(mut call: Box<Call>) -> Result<Response> {
     let source = call.source()?;
     let (body, _share) = call.body(call.app.limits.message()).await?;
     let settings = compute(body.len(), move || documents::read(&body)).await?;
-    Ok(respond::document(&call.app.gateway.declare(source, &call.head.options, settings).await?))
+    Ok(respond::document(
+        &call.app.gateway.declare(&call.caller, source, &call.head.options, settings).await?,
+    ))
 }
 
 async fn delete(mut call: Box<Call>) -> Result<Response> {
     refuse_body(&mut call).await?;
-    call.app.gateway.delete(call.source()?, &call.head.options).await?;
+    call.app.gateway.delete(&call.caller, call.source()?, &call.head.options).await?;
     Ok(respond::no_content())
 }
 
 async fn purge(mut call: Box<Call>) -> Result<Response> {
     refuse_body(&mut call).await?;
-    let count = call.app.gateway.purge(call.source()?, &call.head.options).await?;
+    let count = call.app.gateway.purge(&call.caller, call.source()?, &call.head.options).await?;
     Ok(respond::document(&Count { count }))
 }
 
 async fn move_messages(mut call: Box<Call>) -> Result<Response> {
     refuse_body(&mut call).await?;
-    let count = call.app.gateway.move_messages(call.source()?, &call.head.options).await?;
+    let count =
+        call.app.gateway.move_messages(&call.caller, call.source()?, &call.head.options).await?;
     Ok(respond::document(&Count { count }))
 }
 

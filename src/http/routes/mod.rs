@@ -6,6 +6,7 @@ mod receive;
 mod request;
 mod send;
 mod service;
+mod tickets;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -23,35 +24,49 @@ use utoipa::openapi::HttpMethod;
 
 use super::App;
 use super::call::Call;
+use super::door::{self, Needs};
 use super::openapi::Operation;
 use crate::error::{Error, Kind, Result};
+use crate::gateway::access::Right;
 
 type Mount = Box<dyn FnOnce(Arc<App>) -> MethodRouter>;
 
 pub struct Route {
     pub operation: Operation,
+    pub needs: Needs,
     mount: Mount,
 }
 
 impl Operation {
-    /// Its handler gets only the options that the operation declares.
-    fn to<H, F>(self, handler: H) -> Route
+    /// Its handler gets only callers who are let in, and only the options that it declares.
+    fn to<H, F>(self, needs: Needs, handler: H) -> Route
     where
         H: Fn(Box<Call>) -> F + Clone + Send + Sync + 'static,
         F: Future<Output = Result<Response>> + Send + 'static,
     {
         let (method, accepted) = (filter(&self.method), self.options);
-        let mount = move |app| {
+        let mount = move |app: Arc<App>| {
             let service = service_fn(move |request: Request| {
-                let answer = match Call::read(&app, request, accepted) {
+                let Some(caller) = door::recognize(&app, needs, &request) else {
+                    let (admitting, handler) =
+                        (door::admit(app.clone(), request, accepted), handler.clone());
+                    return Either::Right(Box::pin(async move {
+                        Ok(match admitting.await {
+                            Ok(call) => handler(call).await.into_response(),
+                            Err(refusal) => refusal,
+                        })
+                    }));
+                };
+                let call = Call::read(&app, request, accepted, caller);
+                let answer = match call.and_then(|call| call.caller.spend().map(|()| call)) {
                     Ok(call) => Either::Left(handler(call)),
                     Err(error) => Either::Right(ready(Err(error))),
                 };
-                answer.map(|answer| Ok::<_, Infallible>(answer.into_response()))
+                Either::Left(answer.map(|answer| Ok::<_, Infallible>(answer.into_response())))
             });
             on_service(method, service)
         };
-        Route { operation: self, mount: Box::new(mount) }
+        Route { operation: self, needs, mount: Box::new(mount) }
     }
 }
 
@@ -70,6 +85,7 @@ pub fn all() -> impl Iterator<Item = Route> {
         receive::routes,
         leases::routes,
         request::routes,
+        tickets::routes,
         manage::routes,
         service::routes,
     ];
@@ -77,7 +93,7 @@ pub fn all() -> impl Iterator<Item = Route> {
 }
 
 pub fn router(app: &Arc<App>) -> Router {
-    let mount = |router: Router, Route { operation, mount }| {
+    let mount = |router: Router, Route { operation, mount, .. }| {
         // A parameter is the rest of the path, slashes and all.
         router.route(&operation.path.replace('{', "{*"), mount(app.clone()))
     };

@@ -3,7 +3,7 @@
 use axum::response::Response;
 use utoipa::openapi::HttpMethod::Post;
 
-use super::Route;
+use super::{Needs, Right, Route};
 use crate::broker::Delivery;
 use crate::error::Result;
 use crate::http::call::{Call, compute};
@@ -28,7 +28,7 @@ pub fn routes() -> Vec<Route> {
             ])
             .answer(delivered("The message. With `max`, a list of envelopes."))
             .answer(Answer::new(204, "No message came in time."))
-            .to(receive),
+            .to(Needs::Grant(Right::Receive), receive),
     ]
 }
 
@@ -44,7 +44,8 @@ pub fn delivered(about: &str) -> Answer {
 async fn receive(mut call: Box<Call>) -> Result<Response> {
     call.ignore_body();
     call.exchange.cancel_on_hangup();
-    let deliveries = call.app.gateway.receive(call.source()?, &call.head.options).await?;
+    let deliveries =
+        call.app.gateway.receive(&call.caller, call.source()?, &call.head.options).await?;
     let listed = call.head.options.max.is_some();
     deliver(call, deliveries, listed).await
 }

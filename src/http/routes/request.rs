@@ -4,7 +4,7 @@ use axum::response::Response;
 use http::StatusCode;
 use utoipa::openapi::HttpMethod::Post;
 
-use super::{Route, receive, send};
+use super::{Needs, Right, Route, receive, send};
 use crate::error::Result;
 use crate::gateway::{Gateway, Outcome, Sent};
 use crate::http::call::{Call, compute};
@@ -42,18 +42,18 @@ pub fn routes() -> Vec<Route> {
             .body(content::ENVELOPE, Some("Envelope"))
             .answer(receive::delivered("The reply. With `replies`, a list of envelopes."))
             .answer(sent)
-            .to(request),
+            .to(Needs::Grant(Right::Send), request),
         send::sending(operation("/jms/reply/{receipt}", "reply", "Reply to a leased request"))
             .options(REPLY)
-            .to(reply),
+            .to(Needs::Credential, reply),
         operation("/jms/inbox", "createInbox", "Create a temporary destination")
             .options(&[Opt::Idle, Opt::Kind])
             .answer(Answer::new(201, "Its address and its key.").json("NewInbox"))
-            .to(create_inbox),
+            .to(Needs::Credential, create_inbox),
         operation("/jms/ping/{address}", "ping", "Ask whether anybody is receiving")
             .options(&[Opt::Timeout])
             .answer(Answer::new(200, "A receiver replied.").json("Pong"))
-            .to(ping),
+            .to(Needs::Grant(Right::Send), ping),
     ]
 }
 
@@ -65,14 +65,14 @@ async fn request(mut call: Box<Call>) -> Result<Response> {
         let (body, _share) = call.body(Submission::bound(&call.head, &call.app.limits)).await?;
         compute(body.len(), move || {
             let submission = Submission::of_send(address, &call.head, body, &call.app.limits)?;
-            call.app.gateway.prepare(submission).map(|commit| (call, commit))
+            call.app.gateway.prepare(&call.caller, submission).map(|commit| (call, commit))
         })
         .await?
     };
     if call.head.options.timeout.is_none_or(|timeout| !timeout.is_zero()) {
         call.exchange.cancel_on_hangup();
     }
-    match call.app.gateway.request(commit, &call.head.options).await? {
+    match call.app.gateway.request(&call.caller, commit, &call.head.options).await? {
         Outcome::Replies(replies) => {
             let listed = call.head.options.replies.is_some();
             receive::deliver(call, replies, listed).await
@@ -92,7 +92,10 @@ async fn reply(mut call: Box<Call>) -> Result<Response> {
     let single = call.head.options.batch.is_none();
     let (body, _share) = call.body(Submission::bound(&call.head, &app.limits)).await?;
     let replies = compute(body.len(), move || {
-        call.app.gateway.prepare(Submission::of_send(address, &call.head, body, &call.app.limits)?)
+        call.app.gateway.prepare(
+            &call.caller,
+            Submission::of_send(address, &call.head, body, &call.app.limits)?,
+        )
     });
     Ok(send::answer(app.gateway.reply(receipt, replies.await?).await?, single))
 }
@@ -108,7 +111,8 @@ async fn ping(mut call: Box<Call>) -> Result<Response> {
     call.ignore_body();
     call.exchange.cancel_on_hangup();
     let address = Address::parse_encoded(&call.target)?;
-    let round_trip = call.app.gateway.ping(address, call.head.options.timeout).await?;
+    let round_trip =
+        call.app.gateway.ping(&call.caller, address, call.head.options.timeout).await?;
     let round_trip_ms = round_trip.as_micros() as f64 / 1000.0;
     Ok(respond::document(&Pong { alive: true, round_trip_ms }))
 }

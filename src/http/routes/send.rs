@@ -6,7 +6,7 @@ use http::HeaderValue;
 use http::header::CONTENT_TYPE;
 use utoipa::openapi::HttpMethod::Post;
 
-use super::Route;
+use super::{Needs, Right, Route};
 use crate::broker::Committed;
 use crate::error::Result;
 use crate::http::call::{Call, compute};
@@ -28,13 +28,13 @@ pub fn routes() -> Vec<Route> {
         ))
         .tag("Sending")
         .options(SEND)
-        .to(send),
+        .to(Needs::Grant(Right::Send), send),
         Operation::new(Post, "/jms/transaction", "transact", "Send and acknowledge, all or none")
             .tag("Sending")
             .idempotent()
             .body(content::JSON, Some("Transaction"))
             .answer(stored("All of it is done."))
-            .to(transact),
+            .to(Needs::Grant(Right::Send), transact),
     ]
 }
 
@@ -78,7 +78,9 @@ async fn commit(
 ) -> Result<Committed> {
     let (body, _share) = call.body(bound).await?;
     let app = call.app.clone();
-    let commit = compute(body.len(), move || call.app.gateway.prepare(read(&call, body)?)).await?;
+    let commit =
+        compute(body.len(), move || call.app.gateway.prepare(&call.caller, read(&call, body)?))
+            .await?;
     app.gateway.commit(commit).await
 }
 

@@ -8,7 +8,7 @@ use axum::routing::get;
 use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use utoipa::openapi::HttpMethod::Get;
 
-use super::Route;
+use super::{Needs, Route};
 use crate::error::Result;
 use crate::http::call::Call;
 use crate::http::openapi::{self, Answer, Operation};
@@ -32,9 +32,11 @@ pub fn routes() -> Vec<Route> {
     };
     vec![
         operation("/jms/capabilities", "capabilities", "What the broker supports", "Capabilities")
-            .to(capabilities),
-        operation("/healthz", "health", "Whether the gateway is alive", "Health").to(health),
-        operation("/readyz", "ready", "Whether a send would be accepted", "Health").to(ready),
+            .to(Needs::Credential, capabilities),
+        operation("/healthz", "health", "Whether the gateway is alive", "Health")
+            .to(Needs::Nothing, health),
+        operation("/readyz", "ready", "Whether a send would be accepted", "Health")
+            .to(Needs::Nothing, ready),
     ]
 }
 

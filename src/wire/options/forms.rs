@@ -37,6 +37,9 @@ pub enum Batch {
 
 pub const TEXT: Form<Text> = Form { shape: Shape::Text, parse: |text, _| head::short(text) };
 
+/// A ticket is as long as the credential that it stands for.
+pub const TICKET: Form<Text> = Form { shape: Shape::Text, parse: |text, _| Ok(text.into()) };
+
 pub const NAME: Form<Name> = Form { shape: Shape::Text, parse: |text, _| Name::new(text) };
 
 pub const ADDRESS: Form<Address> =

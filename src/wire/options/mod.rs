@@ -104,6 +104,8 @@ options! {
     Subscription("subscription") => subscription: Name = NAME;
     /// The `next` of the page before.
     After("after") => after: Text = TEXT;
+    /// From `POST /jms/ticket/<address>`, in place of a credential.
+    Ticket("ticket") => ticket: Text = TICKET;
     /// If false, this delivery does not count toward `maxDeliveries`. The default is true.
     Count("count") => count: bool = FLAG;
     /// Kept in the dead letter's `dlqReason` property.

@@ -129,12 +129,12 @@ impl State {
                 return Ok(true);
             }
             (Fate::MoveToQueue(name), _) => Source::Queue(name.clone()),
-            (Fate::MoveToOrigin, Some(dead)) => dead.origin.clone(),
-            (Fate::MoveToOrigin, None) => return Ok(false),
+            (Fate::MoveToOrigin(reach), Some(dead)) => reach.admit_return(dead.origin.clone())?,
+            (Fate::MoveToOrigin(_), None) => return Ok(false),
         };
         self.check_room_on_disk()?;
         let target_id = match self.admit(&target) {
-            Err(error) if error.kind == Kind::NotFound && *fate == Fate::MoveToOrigin => {
+            Err(error) if error.kind == Kind::NotFound && matches!(fate, Fate::MoveToOrigin(_)) => {
                 return Ok(false);
             }
             admitted => admitted?,

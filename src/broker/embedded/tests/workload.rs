@@ -12,7 +12,9 @@ use crate::broker::{
     Broker, Commit, Delivery, Fate, Idempotency, Receive, SettingsChange, Settlement, Sweep,
 };
 use crate::error::{Kind, Result};
-use crate::message::{Address, Message, MessageId, Name, Pattern, Properties, Source, Value};
+use crate::message::{
+    Address, Message, MessageId, Name, Pattern, Properties, Reach, Source, Value,
+};
 use crate::selector::{Limits, Selector};
 
 const ADDRESSES: [&str; 3] = ["queue/a", "queue/b", "topic/t"];
@@ -203,7 +205,12 @@ impl Client {
     async fn redrive(&mut self) -> Result<()> {
         let source = Source::Queue(destinations()[self.random.usize(..4)].0.dead_letter_queue());
         self.broker
-            .sweep(Sweep { source, selector: None, max: None, fate: Fate::MoveToOrigin })
+            .sweep(Sweep {
+                source,
+                selector: None,
+                max: None,
+                fate: Fate::MoveToOrigin(Reach::everything()),
+            })
             .await
             .map(drop)
     }

@@ -10,7 +10,7 @@ use super::rig::{EPOCH, Rig, message, poll, queue, selector};
 use crate::broker::embedded::record::Position;
 use crate::broker::embedded::state::{LeaseId, Ticket};
 use crate::broker::{Fate, MessageState, Receive, SettingsChange};
-use crate::message::{Message, Properties, Source, Timestamp, Value};
+use crate::message::{Message, Properties, Reach, Source, Timestamp, Value};
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -157,7 +157,7 @@ impl Pair {
                 self.model.advance(millis);
             }
             Step::Redrive => {
-                self.sweep(true, &Fate::MoveToOrigin);
+                self.sweep(true, &Fate::MoveToOrigin(Reach::everything()));
                 self.model.redrive();
             }
             Step::Purge => {
