@@ -39,11 +39,12 @@ pub struct Claim {
     receipt: Receipt,
     custodian: Option<Arc<dyn Custodian>>,
     _memory: Option<OwnedSemaphorePermit>,
+    _companion: Option<Arc<dyn Send + Sync>>,
 }
 
 impl Claim {
     pub fn new(receipt: Receipt, custodian: Arc<dyn Custodian>) -> Self {
-        Self { receipt, custodian: Some(custodian), _memory: None }
+        Self { receipt, custodian: Some(custodian), _memory: None, _companion: None }
     }
 
     pub fn receipt(&self) -> &Receipt {
@@ -53,6 +54,11 @@ impl Claim {
     /// Keeps a share of a memory budget for as long as the message is on its way.
     pub fn charge(&mut self, memory: OwnedSemaphorePermit) {
         self._memory = Some(memory);
+    }
+
+    /// Holds on to `companion` until the claim has been kept, consumed or handed back.
+    pub fn keep_alive(&mut self, companion: Arc<dyn Send + Sync>) {
+        self._companion = Some(companion);
     }
 
     /// The receiver has the receipt: the lease runs on until it is settled or ends.

@@ -20,6 +20,8 @@ use crate::message::{Message, Name, Pattern, Source};
 use crate::selector::Selector;
 
 /// Takes each message of a live topic feed. It must not block.
+///
+/// A broker that loses the feed drops its sink, which tells the listener that it may miss messages.
 pub type Sink = Arc<dyn Fn(&Arc<Message>) + Send + Sync>;
 
 /// Keeps something alive in the broker until it is dropped.

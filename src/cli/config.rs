@@ -11,7 +11,7 @@ use super::file::{self, File};
 use super::secrets::Secrets;
 use super::values::{BrokerChoice, Listen, Origin, Size};
 use crate::broker::{Settings, SettingsChange, amqp, embedded};
-use crate::gateway::Aliases;
+use crate::gateway::{Aliases, TopicLimits};
 use crate::{http, selector, wire};
 
 #[derive(Args)]
@@ -43,6 +43,7 @@ pub struct Config {
     pub secrets: Secrets,
     pub listen: SocketAddr,
     pub aliases: Aliases,
+    pub topics: TopicLimits,
     pub broker: BrokerConfig,
     pub http: http::Config,
 }
@@ -102,6 +103,7 @@ impl Config {
             listen,
             broker,
             http: http_config(access, &file.limits),
+            topics: topic_limits(&file.limits),
             aliases: file.alias.into_iter().map(|(alias, real)| (alias.0, real.0)).collect(),
         })
     }
@@ -147,6 +149,14 @@ fn amqp_config(url: amqp::Url, file: &File) -> amqp::Config {
         destinations: destinations.collect(),
         held_bytes: file.limits.leased_memory.map_or(default.held_bytes, Size::usize),
         ..default
+    }
+}
+
+fn topic_limits(given: &file::Limits) -> TopicLimits {
+    let default = TopicLimits::default();
+    TopicLimits {
+        bytes: given.topics_memory.map_or(default.bytes, Size::usize),
+        windows: given.topic_windows.map_or(default.windows, |count| count.0),
     }
 }
 

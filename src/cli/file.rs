@@ -62,6 +62,8 @@ pub struct Limits {
     pub bodies_memory: Option<Budget>,
     pub outgoing_memory: Option<Budget>,
     pub non_persistent_memory: Option<Memory>,
+    pub topics_memory: Option<Memory>,
+    pub topic_windows: Option<Count<100_000_000>>,
     pub inbox_memory: Option<Memory>,
     pub idempotency_memory: Option<Memory>,
     pub leased_memory: Option<Budget>,

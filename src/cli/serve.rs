@@ -46,7 +46,8 @@ async fn serve(mut config: Config) -> Result<(), Fatal> {
         BrokerConfig::Embedded(config) => Arc::new(Embedded::open(config).await?),
         BrokerConfig::Amqp(config) => Arc::new(Amqp::open(config).await?),
     };
-    let gateway = Gateway::new(broker.clone(), config.aliases, reloader.keeper.clone());
+    let gateway =
+        Gateway::new(broker.clone(), config.aliases, reloader.keeper.clone(), config.topics);
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let stop = async {

@@ -10,6 +10,8 @@ mod receive;
 mod reply;
 mod request;
 mod send;
+mod streams;
+mod topics;
 
 use std::sync::Arc;
 
@@ -18,6 +20,8 @@ use tokio_util::sync::CancellationToken;
 pub use aliases::Aliases;
 pub use receive::Action;
 pub use request::{Outcome, Sent};
+pub use streams::Piece;
+pub use topics::{Cursor, Entry, Heard, TopicLimits};
 
 use self::access::Gatekeeper;
 use crate::broker::Broker;
@@ -34,16 +38,23 @@ pub struct Gateway {
     /// With none, everyone may do everything.
     keeper: Option<Arc<Gatekeeper>>,
     stopping: CancellationToken,
+    windows: topics::Windows,
 }
 
 impl Gateway {
-    pub fn new(broker: Arc<dyn Broker>, aliases: Aliases, keeper: Option<Arc<Gatekeeper>>) -> Self {
+    pub fn new(
+        broker: Arc<dyn Broker>,
+        aliases: Aliases,
+        keeper: Option<Arc<Gatekeeper>>,
+        topics: TopicLimits,
+    ) -> Self {
         Self {
             broker,
             aliases,
             keeper,
             inboxes: inbox::Inboxes::default(),
             stopping: CancellationToken::new(),
+            windows: topics::Windows::new(topics),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::error::{Error, Kind, Result};
 use crate::message::Source;
 use crate::wire::options::Options;
 
-const DEFAULT_WAIT: Duration = Duration::from_secs(20);
+pub(super) const DEFAULT_WAIT: Duration = Duration::from_secs(20);
 
 /// What the holder of a receipt asks for. The options say how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,13 +30,10 @@ impl Gateway {
     ) -> Result<Vec<Delivery>> {
         let source = self.resolve(caller, Right::Receive, named, options)?;
         if let Source::Topic(_) = source {
-            return Err(Kind::UnsupportedByBroker.because(
-                "a topic can only be read through a durable subscription; add ?subscription=<name>",
-            ));
+            return Err(Kind::BadOption
+                .because("subscription: only a subscription holds a topic's messages; name one"));
         }
-        if let Some(receipt) = &options.ack {
-            self.settle_one(Receipt(receipt.to_string()), Action::Ack, options).await?;
-        }
+        self.ack_first(options).await?;
         let taking = self.take(Receive {
             source: source.clone(),
             selector: options.selector.clone(),
@@ -61,6 +58,11 @@ impl Gateway {
             deliveries = self.receive_past_pings(receive) => deliveries,
             () = self.stopping.cancelled() => Ok(Vec::new()),
         }
+    }
+
+    pub(super) async fn ack_first(&self, options: &Options) -> Result<()> {
+        let Some(receipt) = &options.ack else { return Ok(()) };
+        self.settle_one(Receipt(receipt.to_string()), Action::Ack, options).await
     }
 
     /// Settles each lease by itself, and returns the index and error of each that failed.

@@ -27,6 +27,8 @@ pub struct Call {
     /// What follows `/jms/<action>/`, still percent-encoded.
     pub target: Text,
     pub exchange: Arc<Exchange>,
+    /// The method is HEAD, so the response's body will be thrown away.
+    pub wants_head_only: bool,
     body: Body,
 }
 
@@ -45,6 +47,7 @@ impl Call {
             head: Head::default(),
             target: parts.uri.path().splitn(4, '/').nth(3).unwrap_or_default().into(),
             exchange: parts.extensions.remove().expect("the connection adds it to every request"),
+            wants_head_only: parts.method == http::Method::HEAD,
             body,
         });
         call.head.read(parts.uri.query(), &parts.headers, accepted, &app.limits)?;

@@ -10,6 +10,7 @@ mod respond;
 mod routes;
 mod server;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use connection::Certificate;
@@ -49,7 +50,7 @@ impl Default for Config {
 
 /// What every handler works with.
 struct App {
-    gateway: Gateway,
+    gateway: Arc<Gateway>,
     limits: Limits,
     bodies: body::Reader,
 }

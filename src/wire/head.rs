@@ -17,6 +17,7 @@ pub struct Head {
     pub content_type: Option<Text>,
     pub traceparent: Option<Text>,
     pub idempotency_key: Option<Text>,
+    pub last_event_id: Option<Text>,
     pub gzip: bool,
 }
 
@@ -52,6 +53,9 @@ impl Head {
             "content-type" => self.content_type = content_type(text()?).map_err(named)?,
             "content-encoding" => self.read_encodings(text()?)?,
             "traceparent" => self.traceparent = value.to_str().ok().and_then(traceparent),
+            "last-event-id" if !value.is_empty() => {
+                self.last_event_id = Some(Text::from_utf8_lossy(value.as_bytes()));
+            }
             "idempotency-key" => self.read_key(text()?).map_err(named)?,
             _ => {
                 let Some(option) = name.strip_prefix("jms-") else { return Ok(()) };

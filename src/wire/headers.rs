@@ -49,6 +49,8 @@ headers! {
     PROPERTIES = "jms-properties";
     /// Names the lease, if there is one.
     RECEIPT = "jms-receipt";
+    /// On a topic with no subscription: give it as `after` to go on from here.
+    CURSOR = "jms-cursor";
     /// The sender's W3C trace context.
     TRACEPARENT = "traceparent";
 }
@@ -65,9 +67,9 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
 
 /// A request may carry these, so that a received message can be forwarded as it is.
 pub(super) fn is_only_in_responses(name: &str) -> bool {
-    static NAMES: [HeaderName; 6] =
-        [MESSAGE_ID, DESTINATION, TIMESTAMP, DELIVERY_COUNT, RECEIPT, DUPLICATE];
-    name == "jms-cursor" || NAMES.iter().any(|known| known.as_str() == name)
+    static NAMES: [HeaderName; 7] =
+        [MESSAGE_ID, DESTINATION, TIMESTAMP, DELIVERY_COUNT, RECEIPT, CURSOR, DUPLICATE];
+    NAMES.iter().any(|known| known.as_str() == name)
 }
 
 pub fn of_id(id: MessageId) -> HeaderValue {
@@ -141,6 +143,7 @@ impl Writer {
         }
         writer.put(DELIVERY_COUNT, Some(envelope.delivery_count));
         writer.put(RECEIPT, envelope.receipt);
+        writer.put(CURSOR, envelope.cursor);
         writer
     }
 

@@ -5,6 +5,7 @@ pub mod documents;
 mod draft;
 pub mod entries;
 pub mod envelope;
+pub mod events;
 mod head;
 pub mod headers;
 mod json;

@@ -1,7 +1,6 @@
 //! Live topic feeds, and inboxes.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -17,7 +16,6 @@ use crate::message::{Pattern, Source, Timestamp};
 
 /// A topic's messages are copies that nobody else waits for, so these may be sent ahead.
 const CREDIT: u32 = 256;
-const REATTACH_PAUSE: Duration = Duration::from_millis(500);
 
 struct Inbox(Arc<Feed>, Arc<Shared>, Source);
 
@@ -30,20 +28,13 @@ impl Drop for Inbox {
 
 impl Shared {
     pub async fn listen(self: &Arc<Self>, topics: Pattern, sink: Sink) -> Result<Guard> {
-        let mut attached = self.tap_topics(&topics).await?;
+        let attached = self.tap_topics(&topics).await?;
         let (this, stop) = (self.clone(), CancellationToken::new());
         let guard = stop.clone().drop_guard();
-        tokio::spawn(stop.run_until_cancelled_owned(async move {
-            loop {
-                this.relay(attached, &sink).await;
-                attached = loop {
-                    tokio::time::sleep(REATTACH_PAUSE).await;
-                    if let Ok(attached) = this.tap_topics(&topics).await {
-                        break attached;
-                    }
-                };
-            }
-        }));
+        // Attaching again would hide what was published meanwhile, so the sink ends with the link.
+        tokio::spawn(
+            stop.run_until_cancelled_owned(async move { this.relay(attached, &sink).await }),
+        );
         Ok(Box::new(guard))
     }
 

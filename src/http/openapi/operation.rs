@@ -61,8 +61,13 @@ impl Operation {
     pub fn idempotent(self) -> Self {
         let about =
             "A repeat with this key within 10 minutes does nothing, and gets the first answer.";
-        let key = parameter("Idempotency-Key", ParameterIn::Header, Shape::Text, about);
-        Self { builder: self.builder.parameter(key), ..self }
+        self.header("Idempotency-Key", about)
+    }
+
+    /// It takes a header that is not an option.
+    pub fn header(self, name: &str, about: &str) -> Self {
+        let header = parameter(name, ParameterIn::Header, Shape::Text, about);
+        Self { builder: self.builder.parameter(header), ..self }
     }
 
     pub fn body(mut self, content_type: &str, schema: Option<&str>) -> Self {

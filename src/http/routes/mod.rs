@@ -1,5 +1,6 @@
 //! The routes. Each is declared once, for both the router and the OpenAPI document.
 
+mod events;
 mod leases;
 mod manage;
 mod receive;
@@ -83,6 +84,7 @@ pub fn all() -> impl Iterator<Item = Route> {
     let families = [
         send::routes,
         receive::routes,
+        events::routes,
         leases::routes,
         request::routes,
         tickets::routes,

@@ -1,14 +1,18 @@
 //! Receives.
 
-use axum::response::Response;
+use std::iter::zip;
+
+use axum::response::{IntoResponse, Response};
 use utoipa::openapi::HttpMethod::Post;
 
 use super::{Needs, Right, Route};
 use crate::broker::Delivery;
 use crate::error::Result;
+use crate::gateway::Heard;
 use crate::http::call::{Call, compute};
 use crate::http::openapi::{Answer, Operation};
 use crate::http::respond;
+use crate::message::Pattern;
 use crate::wire::envelope::{self, Envelope};
 use crate::wire::options::Opt;
 use crate::wire::{content, headers};
@@ -24,10 +28,14 @@ pub fn routes() -> Vec<Route> {
                 Opt::Max,
                 Opt::Ack,
                 Opt::Subscription,
+                Opt::After,
                 Opt::Key,
             ])
             .answer(delivered("The message. With `max`, a list of envelopes."))
-            .answer(Answer::new(204, "No message came in time."))
+            .answer(
+                Answer::new(204, "No message came in time.")
+                    .header("jms-cursor", "On a topic with no subscription: where to go on from."),
+            )
             .to(Needs::Grant(Right::Receive), receive),
     ]
 }
@@ -44,8 +52,11 @@ pub fn delivered(about: &str) -> Answer {
 async fn receive(mut call: Box<Call>) -> Result<Response> {
     call.ignore_body();
     call.exchange.cancel_on_hangup();
-    let deliveries =
-        call.app.gateway.receive(&call.caller, call.source()?, &call.head.options).await?;
+    let named = call.source()?;
+    if let Some(topics) = call.app.gateway.unsubscribed(&call.caller, &named, &call.head.options)? {
+        return Box::pin(hear(call, topics)).await;
+    }
+    let deliveries = call.app.gateway.receive(&call.caller, named, &call.head.options).await?;
     let listed = call.head.options.max.is_some();
     deliver(call, deliveries, listed).await
 }
@@ -55,22 +66,53 @@ pub async fn deliver(call: Box<Call>, deliveries: Vec<Delivery>, listed: bool) -
     let bytes = deliveries.iter().map(|delivery| delivery.message.footprint()).sum();
     let leased = call.head.options.lease.is_some();
     if let ([only], false) = (&deliveries[..], listed)
-        && let Some(headers) =
-            headers::of_message(enveloped(only, leased), call.app.limits.response_header_bytes)
+        && let Some(response) = as_sent(&call, enveloped(only, leased))
     {
-        let response = respond::inert(headers, only.message.body.clone());
         return Ok(hand_over(&call, deliveries, response));
     }
     compute(bytes, move || {
-        let envelopes = deliveries.iter().map(|delivery| enveloped(delivery, leased));
-        let response = match (envelopes.clone().next(), listed) {
-            (None, _) => respond::no_content(),
-            (Some(only), false) => respond::inert(headers::of_envelope(only), only.to_json()),
-            (Some(_), true) => respond::json(envelope::write_list(envelopes, None)),
-        };
+        let response = as_json(deliveries.iter().map(|d| enveloped(d, leased)), listed);
         Ok(hand_over(&call, deliveries, response))
     })
     .await
+}
+
+/// From a topic with no subscription. Nothing is handed over, since reading removes nothing.
+async fn hear(call: Box<Call>, topics: Pattern) -> Result<Response> {
+    let Heard { entries, cursor } =
+        call.app.gateway.hear(&call.caller, &topics, &call.head.options).await?;
+    let answer = async move {
+        let entries = entries?;
+        let cursors: Vec<_> = entries.iter().map(|entry| entry.cursor.to_string()).collect();
+        let listed = call.head.options.max.is_some();
+        if let ([only], [cursor], false) = (&entries[..], &cursors[..], listed)
+            && let Some(response) = as_sent(&call, only.envelope(cursor))
+        {
+            return Ok(response);
+        }
+        let bytes = entries.iter().map(|entry| entry.message.footprint()).sum();
+        compute(bytes, move || {
+            let envelopes = zip(&entries, &cursors).map(|(entry, cursor)| entry.envelope(cursor));
+            Ok(as_json(envelopes, listed))
+        })
+        .await
+    };
+    let answer: Result<Response> = answer.await;
+    Ok(([(headers::CURSOR, cursor.to_string())], answer).into_response())
+}
+
+/// The message's own body, unless its headers would be too long.
+fn as_sent(call: &Call, only: Envelope<'_>) -> Option<Response> {
+    let headers = headers::of_message(only, call.app.limits.response_header_bytes)?;
+    Some(respond::inert(headers, only.message.body.clone()))
+}
+
+fn as_json<'a>(envelopes: impl Iterator<Item = Envelope<'a>> + Clone, listed: bool) -> Response {
+    match (envelopes.clone().next(), listed) {
+        (None, _) => respond::no_content(),
+        (Some(only), false) => respond::inert(headers::of_envelope(only), only.to_json()),
+        (Some(_), true) => respond::json(envelope::write_list(envelopes, None)),
+    }
 }
 
 fn enveloped(delivery: &Delivery, leased: bool) -> Envelope<'_> {

@@ -12,6 +12,8 @@ pub struct Envelope<'a> {
     pub message: &'a Message,
     pub delivery_count: u32,
     pub receipt: Option<&'a str>,
+    /// Only from a topic with no subscription.
+    pub cursor: Option<&'a str>,
     /// Only when browsing.
     pub state: Option<&'static str>,
     pub lease_ends: Option<Timestamp>,
@@ -19,11 +21,16 @@ pub struct Envelope<'a> {
 
 impl<'a> Envelope<'a> {
     pub fn delivered(message: &'a Message, delivery_count: u32, receipt: Option<&'a str>) -> Self {
-        Self { message, delivery_count, receipt, state: None, lease_ends: None }
+        Self { message, delivery_count, receipt, cursor: None, state: None, lease_ends: None }
     }
 
     pub fn to_json(self) -> Vec<u8> {
-        let mut writer = Writer::with_capacity(self.likely_size());
+        self.append_to(Vec::new())
+    }
+
+    pub fn append_to(self, mut out: Vec<u8>) -> Vec<u8> {
+        out.reserve(self.likely_size());
+        let mut writer = Writer { out, last_time: None };
         writer.envelope(self);
         writer.out
     }
@@ -99,6 +106,7 @@ impl Writer {
             properties::write(self.member("properties"), &message.properties);
         }
         self.text("receipt", envelope.receipt);
+        self.text("cursor", envelope.cursor);
         self.text("state", envelope.state);
         self.time("deliverAt", envelope.state.and(message.deliver_at));
         self.time("leaseEnds", envelope.lease_ends);

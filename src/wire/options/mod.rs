@@ -102,7 +102,7 @@ options! {
     MaxMoved("max") => max_moved: u64 = AMOUNT;
     /// A durable subscription of the topic.
     Subscription("subscription") => subscription: Name = NAME;
-    /// The `next` of the page before.
+    /// Where to go on from: the `next` of the page before, or a cursor of a topic.
     After("after") => after: Text = TEXT;
     /// From `POST /jms/ticket/<address>`, in place of a credential.
     Ticket("ticket") => ticket: Text = TICKET;

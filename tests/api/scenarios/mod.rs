@@ -20,5 +20,7 @@ mod protocols;
 mod receiving;
 mod scheduling;
 mod selectors;
+mod streams;
 mod subscriptions;
+mod topics;
 mod transactions;

@@ -4,6 +4,7 @@ mod answer;
 mod client;
 mod connection;
 mod destination;
+mod events;
 mod gateway;
 mod launch;
 mod request;
