@@ -100,10 +100,13 @@ impl Shared {
         }
     }
 
-    pub fn check_backlog_of_writes(&self) -> Result<()> {
-        if self.closed.iter().map(|(batch, _)| batch.size_bound).sum::<usize>()
-            > MAX_UNWRITTEN_BYTES
-        {
+    pub fn unwritten_bytes(&mut self) -> usize {
+        let closed: usize = self.closed.iter().map(|(batch, _)| batch.size_bound).sum();
+        closed + self.state.open_batch().size_bound
+    }
+
+    pub fn check_backlog_of_writes(&mut self) -> Result<()> {
+        if self.unwritten_bytes() > MAX_UNWRITTEN_BYTES {
             return Err(
                 Kind::LimitReached.because("the disk can't keep up with the sends; retry shortly")
             );

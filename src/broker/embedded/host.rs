@@ -2,6 +2,8 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::time::Duration;
 
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -9,15 +11,41 @@ use tokio::time::Instant;
 use super::state::Now;
 use crate::message::Timestamp;
 
+/// Up to this size, a write takes hardly longer than that of one block.
+pub const SMALL_FRAME_BYTES: usize = 256 << 10;
+
 pub type Job = Box<dyn FnOnce() + Send>;
 
 pub trait System: Send + Sync {
     fn wall_clock(&self) -> Timestamp;
     /// Runs `job` where it may block.
     fn spawn_blocking(&self, job: Job);
+    /// Runs a job that writes a small frame and syncs it.
+    fn spawn_sync(self: Arc<Self>, job: Job) {
+        self.spawn_blocking(job);
+    }
 }
 
-pub struct RealSystem;
+/// Waking another thread and being woken by it takes about 40 µs, half of a fast disk's sync. So
+/// while syncs stay under this, they run in place.
+const QUICK_SYNC: Duration = Duration::from_micros(300);
+/// After one sync this slow, the disk has to prove itself again on another thread.
+const SLOW_SYNC: Duration = Duration::from_millis(2);
+const TRUSTED: u8 = 16;
+
+#[derive(Default)]
+pub struct RealSystem {
+    /// Rises with each quick sync and falls with each other one.
+    trust_in_disk: AtomicU8,
+}
+
+fn revise_trust(trust: u8, sync: Duration) -> u8 {
+    match sync {
+        _ if sync < QUICK_SYNC => (trust + 1).min(2 * TRUSTED),
+        _ if sync < SLOW_SYNC => trust.saturating_sub(2),
+        _ => 0,
+    }
+}
 
 impl System for RealSystem {
     fn wall_clock(&self) -> Timestamp {
@@ -26,6 +54,16 @@ impl System for RealSystem {
 
     fn spawn_blocking(&self, job: Job) {
         tokio::task::spawn_blocking(job);
+    }
+
+    fn spawn_sync(self: Arc<Self>, job: Job) {
+        let trust = self.trust_in_disk.load(Relaxed);
+        let timed = move || {
+            let started = Instant::now();
+            job();
+            self.trust_in_disk.store(revise_trust(trust, started.elapsed()), Relaxed);
+        };
+        if trust >= TRUSTED { timed() } else { drop(tokio::task::spawn_blocking(timed)) }
     }
 }
 
@@ -49,8 +87,43 @@ impl Host {
         &self,
         job: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<T> {
-        let (sender, result) = oneshot::channel();
-        self.system.spawn_blocking(Box::new(move || drop(sender.send(job()))));
-        result.await.map_err(|_| io::Error::other("the work was cancelled"))
+        result_of(job, |job| self.system.spawn_blocking(job)).await
+    }
+
+    /// As [`Host::offload`], for a job that writes `bytes` and syncs them.
+    pub async fn sync<T: Send + 'static>(
+        &self,
+        bytes: usize,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<T> {
+        if bytes > SMALL_FRAME_BYTES {
+            return self.offload(job).await;
+        }
+        result_of(job, |job| self.system.clone().spawn_sync(job)).await
+    }
+}
+
+async fn result_of<T: Send + 'static>(
+    job: impl FnOnce() -> T + Send + 'static,
+    spawn: impl FnOnce(Job),
+) -> io::Result<T> {
+    let (sender, result) = oneshot::channel();
+    spawn(Box::new(move || drop(sender.send(job()))));
+    result.await.map_err(|_| io::Error::other("the work was cancelled"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_trusted(micros: &[u64]) -> bool {
+        let syncs = micros.iter().cycle().take(100 * micros.len());
+        syncs.fold(0, |trust, sync| revise_trust(trust, Duration::from_micros(*sync))) >= TRUSTED
+    }
+
+    #[test]
+    fn only_a_disk_that_is_quick_nearly_always_syncs_in_place() {
+        assert!(is_trusted(&[90, 90, 90, 500]));
+        assert!(!is_trusted(&[500]) && !is_trusted(&[90, 500]) && !is_trusted(&[5000, 90, 90, 90]));
     }
 }

@@ -65,7 +65,7 @@ impl Embedded {
         let path = config.data.clone();
         let opened = async {
             let disk = Arc::new(Directory::open(&path, config.direct_io)?);
-            Self::open_on(Host::new(Arc::new(RealSystem)), disk, config).await
+            Self::open_on(Host::new(Arc::new(RealSystem::default())), disk, config).await
         };
         opened.await.map_err(|cause| OpenError { path, cause })
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::engine::{Engine, Flush, Outcome, Pressure};
+use super::host::SMALL_FRAME_BYTES;
 use super::journal::{WriteError, Writer};
 use super::record::Location;
 use super::state::Batch;
@@ -17,10 +18,13 @@ use crate::error::{Error, Kind, Result};
 /// How long records that nobody waits for may wait for some that somebody does.
 const LAZY_DELAY: Duration = Duration::from_millis(20);
 
+const MAX_GATHERING_TURNS: usize = 16;
+
 /// Runs until `stop`, and then closes the journal.
 pub async fn run(engine: Arc<Engine>, mut writer: Writer, stop: CancellationToken) -> Result<()> {
     let mut spare = Batch::default();
     while wait_for_work(&engine, &stop).await? {
+        gather(&engine).await?;
         let (batch, flush) = engine.run(|shared| Ok(shared.take_batch(spare)))?;
         (writer, spare) = write(&engine, writer, batch, &flush).await?;
     }
@@ -47,6 +51,20 @@ async fn wait_for_work(engine: &Engine, stop: &CancellationToken) -> Result<bool
         }
     }
     Ok(false)
+}
+
+/// Lets requests that have already reached their sockets join the batch. A sync costs as much as
+/// ten requests, and this waits for nothing: it ends as soon as a turn brings none.
+async fn gather(engine: &Engine) -> Result<()> {
+    let mut before = None;
+    for _ in 0..MAX_GATHERING_TURNS {
+        let bytes = engine.run(|shared| Ok(shared.unwritten_bytes()))?;
+        if before.replace(bytes) == Some(bytes) || bytes > SMALL_FRAME_BYTES / 2 {
+            break;
+        }
+        tokio::task::yield_now().await;
+    }
+    Ok(())
 }
 
 /// Writes a batch and answers those who wait for it. Returns the batch emptied.
@@ -83,7 +101,7 @@ async fn append(
     batch: Batch,
 ) -> Result<(Writer, Batch, Result<Vec<Location>, WriteError>)> {
     let reader = engine.loader.reader.clone();
-    let task = engine.host.offload(move || {
+    let task = engine.host.sync(batch.size_bound, move || {
         let written = writer.append(&batch.records, batch.size_bound);
         let locations =
             written.inspect(|written| reader.remember(written)).map(|written| written.locations);
