@@ -86,7 +86,9 @@ impl LeasedStream {
             match received.map(|deliveries| self.lend(deliveries)) {
                 Ok(None) => {}
                 Ok(piece) => return piece,
-                Err(error) if error.kind == Kind::BrokerUnavailable => {
+                Err(error)
+                    if matches!(error.kind, Kind::BrokerUnavailable | Kind::LimitReached) =>
+                {
                     self.receiving = Some(self.receive(RETRY_PAUSE, WAIT));
                 }
                 Err(error) => return Some(self.fail(error)),

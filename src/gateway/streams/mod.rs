@@ -22,7 +22,7 @@ use crate::message::{Pattern, Source};
 use crate::wire::options::Options;
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
-/// A stream waits for a broker that is down, since a browser would not come back after a 503.
+/// A stream waits for a broker that is down or full, since no browser comes back after a refusal.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 /// Resolves once a stream's credential no longer entitles it.

@@ -174,7 +174,7 @@ async fn a_ping_is_answered_only_for_a_receiver_that_would_get_it() {
     let topic = gateway.topic();
     let start = mark(&topic).await;
     let ping = topic.request(http::Method::POST, "ping");
-    ping.clone().with("timeout", "100ms").await.problem("reply-timeout");
+    ping.clone().with("timeout", "100ms").await.is(504);
     let waiting = topic.receive().with("after", start).spawn();
     ping.await.ok();
     topic.send("a").await.ok();
