@@ -1,10 +1,12 @@
 //! jmsgate: the JMS messaging model over plain HTTP.
 //!
-//! Each module imports only from those listed after it: `cli`, `http`, `gateway`, `broker`,
-//! `wire`, `selector`, `message`, `error`. `docs/architecture.md` follows a message through them.
+//! Each module imports only from those listed after it: `cli`, `client`, `http`, `gateway`,
+//! `broker`, `wire`, `selector`, `message`, `error`. `docs/architecture.md` follows a message
+//! through them.
 
 pub mod broker;
 pub mod cli;
+pub mod client;
 pub mod error;
 pub mod gateway;
 pub mod http;

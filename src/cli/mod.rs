@@ -2,10 +2,13 @@
 
 mod check;
 mod config;
+mod exit;
 mod file;
 mod reload;
+mod remote;
 mod secrets;
 mod serve;
+mod terminal;
 mod values;
 
 use std::error::Error;
@@ -15,14 +18,16 @@ use std::process::ExitCode;
 use clap::Parser;
 
 /// A failure that ends the program. Its text is all that the user needs.
-type Fatal = Box<dyn Error>;
+type Fatal = Box<dyn Error + Send + Sync>;
 
 /// The JMS messaging model over plain HTTP.
 #[derive(Parser)]
-#[command(name = "jmsgate", version)]
+#[command(name = "jmsgate", version, after_help = exit::HELP)]
 enum Command {
     /// Run the gateway
     Serve(config::Flags),
+    #[command(flatten)]
+    Remote(Box<remote::Command>),
     /// Check the configuration, and the keys and certificates that it names
     CheckConfig(config::Flags),
     /// Print the OpenAPI document
@@ -34,12 +39,11 @@ pub fn run() -> ExitCode {
     rustls::crypto::ring::default_provider().install_default().ok();
     let outcome = match Command::parse() {
         Command::Serve(flags) => config::Config::load(flags).and_then(serve::run),
+        Command::Remote(command) => command.run(),
         Command::CheckConfig(flags) => config::Config::load(flags).and_then(check::report),
         Command::Openapi => {
             io::stdout().write_all(crate::http::openapi::document().as_bytes()).map_err(Fatal::from)
         }
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    writeln!(io::stderr(), "error: {error}").ok();
-    ExitCode::FAILURE
+    outcome.map_or_else(|error| exit::report(&*error), |()| ExitCode::SUCCESS)
 }

@@ -1,0 +1,85 @@
+//! Receives, and what can be done with a lease.
+
+use std::time::Duration;
+
+use http::Method;
+use serde::Serialize;
+
+use super::{Client, Page, Result};
+use crate::message::Source;
+use crate::wire::documents::{self, Failure, Failures};
+use crate::wire::options::Opt;
+
+#[derive(Clone, Debug)]
+pub struct Receive {
+    pub source: Source,
+    /// At most 5 minutes.
+    pub wait: Duration,
+    /// 1 to 1000.
+    pub max: usize,
+    /// Without one, a message is removed as it is handed over.
+    pub lease: Option<Duration>,
+    pub selector: Option<String>,
+    /// On a topic with no subscription, the cursor of the page before.
+    pub after: Option<String>,
+    /// The key of an inbox.
+    pub key: Option<String>,
+}
+
+impl Receive {
+    /// Of one message, if there is one now.
+    pub fn from(source: Source) -> Self {
+        let wait = Duration::ZERO;
+        Self { source, wait, max: 1, lease: None, selector: None, after: None, key: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Settlement<'a> {
+    Ack,
+    /// Unless `count`, the delivery does not count toward `maxDeliveries`.
+    Release {
+        delay: Option<Duration>,
+        count: bool,
+    },
+    Extend {
+        lease: Duration,
+    },
+    Reject {
+        reason: Option<&'a str>,
+    },
+}
+
+#[derive(Serialize)]
+struct Receipts<'a> {
+    receipts: &'a [String],
+}
+
+impl Client {
+    /// The page is empty if no message came in time.
+    pub async fn receive(&self, receive: &Receive) -> Result<Page> {
+        let call = self
+            .call(Method::POST, format_args!("/jms/consumption/{}", receive.source))
+            .waiting(Opt::Wait, receive.wait)
+            .option(Opt::Max, Some(receive.max))
+            .duration(Opt::Lease, receive.lease)
+            .option(Opt::Selector, receive.selector.as_ref())
+            .option(Opt::After, receive.after.as_ref())
+            .option(Opt::Key, receive.key.as_ref());
+        Page::read(call.send().await?).await
+    }
+
+    /// Settles each lease by itself, and returns those that failed. It is safe to repeat.
+    pub async fn settle(&self, receipts: &[String], how: Settlement<'_>) -> Result<Vec<Failure>> {
+        let post = |path| self.call(Method::POST, path);
+        let call = match how {
+            Settlement::Ack => post("/jms/ack"),
+            Settlement::Release { delay, count } => {
+                post("/jms/release").duration(Opt::Delay, delay).option(Opt::Count, Some(count))
+            }
+            Settlement::Extend { lease } => post("/jms/extend").duration(Opt::Lease, Some(lease)),
+            Settlement::Reject { reason } => post("/jms/reject").option(Opt::Reason, reason),
+        };
+        Ok(call.body(documents::write(&Receipts { receipts })).json::<Failures>().await?.failed)
+    }
+}
