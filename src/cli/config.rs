@@ -11,7 +11,7 @@ use super::file::{self, File};
 use super::secrets::Secrets;
 use super::values::{BrokerChoice, Listen, Origin, Size};
 use crate::broker::{Settings, SettingsChange, amqp, embedded};
-use crate::gateway::{Aliases, TopicLimits};
+use crate::gateway::{Aliases, TopicLimits, WebhookConfig};
 use crate::{http, selector, wire};
 
 #[derive(Args)]
@@ -44,6 +44,7 @@ pub struct Config {
     pub listen: SocketAddr,
     pub aliases: Aliases,
     pub topics: TopicLimits,
+    pub webhooks: Vec<WebhookConfig>,
     pub broker: BrokerConfig,
     pub http: http::Config,
 }
@@ -104,6 +105,7 @@ impl Config {
             broker,
             http: http_config(access, &file.limits),
             topics: topic_limits(&file.limits),
+            webhooks: file.webhook.into_iter().map(|webhook| webhook.0).collect(),
             aliases: file.alias.into_iter().map(|(alias, real)| (alias.0, real.0)).collect(),
         })
     }

@@ -10,6 +10,7 @@ use super::secrets::{Jwt, Tls, Token};
 use super::values::{
     BrokerChoice, Count, Destination, Factor, Listen, Origin, Period, Place, Queue, Size,
 };
+use super::webhook::Webhook;
 use crate::selector;
 use crate::wire::documents::Span;
 
@@ -34,6 +35,7 @@ pub struct File {
     pub token: Vec<Token>,
     pub jwt: Option<Jwt>,
     pub tls: Option<Tls>,
+    pub webhook: Vec<Webhook>,
     pub storage: Storage,
     pub limits: Limits,
 }

@@ -10,6 +10,7 @@ mod secrets;
 mod serve;
 mod terminal;
 mod values;
+mod webhook;
 
 use std::error::Error;
 use std::io::{self, Write};

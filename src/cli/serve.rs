@@ -14,7 +14,7 @@ use super::reload::Reloader;
 use crate::broker::Broker;
 use crate::broker::amqp::Amqp;
 use crate::broker::embedded::Embedded;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, Webhooks};
 use crate::http;
 
 pub fn run(mut config: Config) -> Result<(), Fatal> {
@@ -48,8 +48,10 @@ async fn serve(mut config: Config) -> Result<(), Fatal> {
     };
     let gateway =
         Gateway::new(broker.clone(), config.aliases, reloader.keeper.clone(), config.topics);
+    let gateway = Arc::new(gateway);
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
+    let webhooks = Webhooks::start(gateway.clone(), config.webhooks, config.http.limits).await?;
     let stop = async {
         tokio::select! {
             failure = broker.failure() => return Err(failure),
@@ -62,7 +64,7 @@ async fn serve(mut config: Config) -> Result<(), Fatal> {
     };
     let scheme = if config.http.certificate.is_some() { "https" } else { "http" };
     tracing::info!("listening on {scheme}://{}", listener.local_addr()?);
-    http::serve(listener, gateway, config.http, stop).await?;
+    tokio::join!(http::serve(listener, gateway, config.http, stop), webhooks.finished()).0?;
     Ok(broker.close().await?)
 }
 

@@ -12,6 +12,7 @@ mod request;
 mod send;
 mod streams;
 mod topics;
+mod webhook;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ pub use receive::Action;
 pub use request::{Outcome, Sent};
 pub use streams::Piece;
 pub use topics::{Cursor, Entry, Heard, TopicLimits};
+pub use webhook::{SigningSecret, WebhookConfig, Webhooks};
 
 use self::access::Gatekeeper;
 use crate::broker::Broker;

@@ -34,14 +34,14 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 /// Serves until `stop` resolves, and returns its output once every connection has ended.
 pub async fn serve<T>(
     listener: TcpListener,
-    gateway: Gateway,
+    gateway: Arc<Gateway>,
     config: Config,
     stop: impl Future<Output = T>,
 ) -> T {
     let Config { access, certificate, limits, max_connections, request_timeout, bodies_bytes } =
         config;
     let bodies = body::Reader::new(bodies_bytes, request_timeout);
-    let app = Arc::new(App { gateway: Arc::new(gateway), limits, bodies });
+    let app = Arc::new(App { gateway, limits, bodies });
     let crowded = Kind::LimitReached.because(format!(
         "{max_connections} connections are open; close some, or raise limits.connections and the \
          limit on open files"

@@ -19,6 +19,7 @@ const PROBLEMS: &[(u16, &[&str])] = &[
     (422, &["idempotency-mismatch"]),
     (429, &["rate-limited", "destination-full", "limit-reached"]),
     (503, &["broker-unavailable", "shutting-down"]),
+    (504, &["reply-timeout"]),
 ];
 
 pub struct Answer {

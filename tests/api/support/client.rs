@@ -6,7 +6,9 @@ use std::sync::Arc;
 use http::Method;
 use parking_lot::Mutex;
 
-use super::{Destination, KIB, PATIENCE, Request, Value, json, noise, unique_name};
+use super::{
+    Answer, Destination, KIB, PATIENCE, Request, Value, eventually, json, noise, unique_name,
+};
 
 #[derive(Clone)]
 pub struct Client {
@@ -80,6 +82,25 @@ impl Client {
     pub fn settle_all(&self, action: &str, receipts: &[impl AsRef<str>]) -> Request {
         let receipts: Vec<&str> = receipts.iter().map(AsRef::as_ref).collect();
         self.post(&format!("/jms/{action}")).json(json!({ "receipts": receipts }))
+    }
+
+    /// Replies to a leased request.
+    pub fn reply(&self, request: &Answer, text: &str) -> Request {
+        self.settle("reply", &request.receipt()).content_type("text/plain").body(text)
+    }
+
+    /// A new inbox, and its key.
+    pub async fn inbox(&self, idle: &str) -> (Destination, String) {
+        let created = self.post("/jms/inbox").with("idle", idle).await.is(201).json();
+        let member = |name: &str| created[name].as_str().expect("a string").to_owned();
+        (self.at(member("address")), member("key"))
+    }
+
+    /// Sends to an inbox until it has ended.
+    pub async fn until_gone(&self, address: &str) {
+        let send = self.at(address).send("late");
+        eventually("the inbox ends", async || send.clone().await.status != 200).await;
+        send.await.problem("inbox-gone");
     }
 
     pub fn transaction(&self, body: Value) -> Request {

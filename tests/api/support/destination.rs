@@ -80,6 +80,16 @@ impl Destination {
         }
     }
 
+    /// A request that expects a reply, and waits for it.
+    pub fn ask(&self, text: impl AsRef<[u8]>) -> Request {
+        let request = self.request(Method::POST, "request").content_type("text/plain");
+        request.with("timeout", format!("{}s", PATIENCE.as_secs())).body(text)
+    }
+
+    pub fn ping(&self) -> Request {
+        self.request(Method::POST, "ping").with("timeout", format!("{}s", PATIENCE.as_secs()))
+    }
+
     /// A receive with no options.
     pub fn consume(&self) -> Request {
         self.request(Method::POST, "consumption")

@@ -9,7 +9,7 @@ use super::launch::Process;
 use super::{Client, Launch};
 
 /// The URL of a broker to run the scenarios on, in place of the embedded one.
-pub(super) fn outside_broker() -> Option<String> {
+pub fn outside_broker() -> Option<String> {
     std::env::var("JMSGATE_TEST_BROKER").ok()
 }
 
@@ -49,6 +49,10 @@ impl Gateway {
 
     pub fn data(&self) -> PathBuf {
         self.launch.path("data")
+    }
+
+    pub fn log(&self) -> String {
+        self.process.log()
     }
 
     pub fn signal(&mut self, signal: Signal) {

@@ -106,7 +106,7 @@ impl Process {
         self.child.try_wait().expect("ask after jmsgate")
     }
 
-    fn log(&self) -> String {
+    pub fn log(&self) -> String {
         fs::read_to_string(self.log.path()).unwrap_or_default()
     }
 
