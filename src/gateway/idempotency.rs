@@ -134,6 +134,11 @@ mod tests {
     }
 
     #[test]
+    fn an_anonymous_key_is_the_one_that_journals_already_hold() {
+        assert_eq!(of("queue/q", "").key, 0xb2af9505cbcde5457c99f7a2ef131a3c);
+    }
+
+    #[test]
     fn spelling_does_not_count() {
         let spelled_out = r#"priority=4&ttl=60s&properties={"b":"2","a":"1"}"#;
         assert_eq!(of("queue/q", "ttl=1m&property.a=1&property.b=2"), of("queue/q/", spelled_out));

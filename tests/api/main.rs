@@ -2,6 +2,7 @@
 //!
 //! They share one test binary, because linking takes longer than running them.
 
+mod access;
 mod process;
 mod scenarios;
 mod support;

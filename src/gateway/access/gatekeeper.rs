@@ -109,7 +109,9 @@ impl Gatekeeper {
     pub(super) async fn lapse(&self, pass: &Pass, source: &Source) -> Error {
         let mut changes = self.current.subscribe();
         loop {
-            let verdict = self.verify(&pass.holder.authorization).await.and_then(|renewed| {
+            // No keys are fetched here: a stream that is not being polled would hold up the fetch.
+            let renewed = self.generation().verify(&pass.holder.authorization);
+            let verdict = renewed.map_err(Error::from).and_then(|renewed| {
                 Caller::Known(renewed).require(Right::Receive, source.kind(), source.name())
             });
             if let Err(error) = verdict {

@@ -9,6 +9,7 @@ use super::Value;
 
 const PROBLEMS: &[(u16, &[&str])] = &[
     (400, &["bad-option", "bad-name", "bad-body", "bad-selector"]),
+    (401, &["unauthenticated"]),
     (403, &["forbidden", "origin-not-allowed", "host-not-allowed"]),
     (404, &["not-found"]),
     (405, &["method-not-allowed"]),

@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use http::Method;
 use parking_lot::Mutex;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::CertificateDer;
+use rustls::{ClientConfig, RootCertStore};
 
 use super::{
     Answer, Destination, KIB, PATIENCE, Request, Value, eventually, json, noise, unique_name,
@@ -14,12 +17,33 @@ use super::{
 pub struct Client {
     pub(super) http: reqwest::Client,
     address: Arc<Mutex<SocketAddr>>,
+    token: Option<String>,
+    pub(super) tls: Option<ClientConfig>,
 }
 
 impl Client {
     pub(super) fn new(address: SocketAddr) -> Self {
         let http = builder().build().expect("build a client");
-        Self { http, address: Arc::new(Mutex::new(address)) }
+        Self { http, address: Arc::new(Mutex::new(address)), token: None, tls: None }
+    }
+
+    /// A client whose requests carry this bearer token.
+    pub fn bearing(&self, token: &str) -> Self {
+        Self { token: Some(token.into()), ..self.clone() }
+    }
+
+    /// A client with TLS connections of its own, which offers only `protocol` by ALPN.
+    pub fn trusting(&self, root: CertificateDer<'static>, protocol: &str) -> Self {
+        let mut roots = RootCertStore::empty();
+        roots.add(root).expect("a certificate");
+        let provider = CryptoProvider::get_default().expect("installed with the first client");
+        let tls = ClientConfig::builder_with_provider(provider.clone());
+        let tls = tls.with_safe_default_protocol_versions().expect("some versions");
+        let mut tls = tls.with_root_certificates(roots).with_no_client_auth();
+        tls.alpn_protocols = vec![protocol.into()];
+        let http =
+            builder().tls_backend_preconfigured(tls.clone()).build().expect("build a client");
+        Self { http, tls: Some(tls), ..self.clone() }
     }
 
     /// A client with an HTTP/2 connection of its own. Its small window keeps it from taking in
@@ -30,7 +54,7 @@ impl Client {
             .http2_initial_stream_window_size(64 * KIB as u32)
             .build()
             .expect("build a client");
-        Self { http, address: self.address.clone() }
+        Self { http, ..self.clone() }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -63,7 +87,11 @@ impl Client {
     }
 
     pub fn request(&self, method: Method, path: &str) -> Request {
-        Request::new(self.clone(), method, path)
+        let request = Request::new(self.clone(), method, path);
+        match &self.token {
+            Some(token) => request.header("Authorization", format!("Bearer {token}")),
+            None => request,
+        }
     }
 
     pub fn get(&self, path: &str) -> Request {
@@ -109,7 +137,7 @@ impl Client {
 }
 
 fn builder() -> reqwest::ClientBuilder {
-    #[expect(deprecated, reason = "reqwest wants a provider, though no test uses TLS")]
+    #[expect(deprecated, reason = "it is the one that the gateway uses")]
     let provider = rustls::crypto::ring::default_provider();
     // Fails, harmlessly, for every client but the first.
     let _ = provider.install_default();

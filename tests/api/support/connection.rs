@@ -1,12 +1,17 @@
 //! A bare socket, for what a client library would hide or refuse to do.
 
+use std::sync::Arc;
+
 use http::{HeaderMap, HeaderName};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpSocket, TcpStream};
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tokio_util::either::Either;
 
 use super::{Answer, Client, KIB, PATIENCE};
 
-pub struct Connection(BufReader<TcpStream>);
+pub struct Connection(BufReader<Either<TcpStream, TlsStream<TcpStream>>>);
 
 impl Connection {
     /// The receive buffer is small, so what the test does not read stays with the gateway.
@@ -15,11 +20,24 @@ impl Connection {
         socket.set_recv_buffer_size(16 * KIB as u32).expect("size its buffer");
         let stream = patiently("connect", socket.connect(client.address())).await;
         stream.set_nodelay(true).expect("turn off Nagle's algorithm");
-        Self(BufReader::new(stream))
+        let Some(tls) = client.tls.clone() else {
+            return Self(BufReader::new(Either::Left(stream)));
+        };
+        let shaking =
+            TlsConnector::from(Arc::new(tls)).connect(client.address().ip().into(), stream);
+        Self(BufReader::new(Either::Right(patiently("shake hands", shaking).await)))
+    }
+
+    /// Ends TLS as a polite client does, and leaves the socket open.
+    pub async fn notify_close(&mut self) {
+        let Either::Right(stream) = self.0.get_mut() else { panic!("this is not TLS") };
+        stream.get_mut().1.send_close_notify();
+        patiently("say goodbye", stream.flush()).await;
     }
 
     pub async fn write(&mut self, bytes: impl AsRef<[u8]>) {
         patiently("write", self.0.write_all(bytes.as_ref())).await;
+        patiently("flush", self.0.flush()).await;
     }
 
     pub async fn read(&mut self, length: usize) -> Vec<u8> {

@@ -59,6 +59,20 @@ impl Gateway {
         self.process.signal(signal);
     }
 
+    pub fn log(&self) -> String {
+        self.process.log()
+    }
+
+    /// Sends SIGHUP with this as the configuration file, and returns what is logged in answer.
+    pub async fn reload(&mut self, toml: &str) -> String {
+        self.launch.write_config(toml);
+        let before = self.log().len();
+        self.signal(Signal::HUP);
+        let answered = |news: &str| news.contains("reloaded") && news.ends_with('\n');
+        super::eventually("it has reloaded", async || answered(&self.log()[before..])).await;
+        self.log().split_off(before)
+    }
+
     pub async fn exits_cleanly(&mut self) {
         assert_eq!(self.process.exit().await.code(), Some(0));
     }

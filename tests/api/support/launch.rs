@@ -45,7 +45,11 @@ impl Launch {
     }
 
     pub fn write_config(&self, toml: &str) {
-        fs::write(self.path("jmsgate.toml"), toml).expect("write the configuration");
+        self.write("jmsgate.toml", toml);
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).expect("write a file");
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -63,7 +67,17 @@ impl Launch {
         log
     }
 
+    /// Runs `check-config` in place of `serve`, and returns its complaint, if it has one.
+    pub async fn check(&self) -> Result<(), String> {
+        let mut process = self.spawn_command("check-config");
+        if process.exit().await.success() { Ok(()) } else { Err(process.log()) }
+    }
+
     pub(super) fn spawn(&self) -> Process {
+        self.spawn_command("serve")
+    }
+
+    fn spawn_command(&self, name: &str) -> Process {
         let log = NamedTempFile::new_in(self.home.path()).expect("create a log");
         let mut command = Command::new(env!("CARGO_BIN_EXE_jmsgate"));
         for (name, _) in std::env::vars_os() {
@@ -71,7 +85,7 @@ impl Launch {
                 command.env_remove(name);
             }
         }
-        command.arg("serve").args(&self.arguments).envs(self.environment.iter().cloned());
+        command.arg(name).args(&self.arguments).envs(self.environment.iter().cloned());
         command.current_dir(self.home.path()).stdin(Stdio::null()).stdout(Stdio::null());
         command.stderr(File::try_clone(log.as_file()).expect("share the log"));
         Process { child: command.spawn().expect("start jmsgate"), log }
@@ -112,7 +126,7 @@ impl Process {
 
     fn address(&self) -> Option<SocketAddr> {
         let log = self.log();
-        let (_, rest) = log.split_once("listening on http://")?;
+        let (_, rest) = log.split_once("listening on http")?.1.split_once("://")?;
         let (address, _) = rest.split_once(|c: char| !c.is_ascii_digit() && !".:".contains(c))?;
         address.parse().ok()
     }

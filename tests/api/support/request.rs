@@ -90,7 +90,8 @@ impl Request {
 
     /// Returns as soon as the response's head has come.
     pub async fn begin(self) -> reqwest::Result<reqwest::Response> {
-        let url = format!("http://{}{}", self.client.address(), self.target());
+        let scheme = if self.client.tls.is_some() { "https" } else { "http" };
+        let url = format!("{scheme}://{}{}", self.client.address(), self.target());
         let request = self.client.http.request(self.method, url);
         request.headers(self.headers).body(self.body).send().await
     }
