@@ -1,6 +1,7 @@
 //! Event streams. Each is pulled by its connection, so a slow reader makes nothing pile up.
 
 mod leased;
+mod pace;
 mod topic;
 
 use std::sync::Arc;
@@ -70,7 +71,7 @@ impl Gateway {
         let source = self.resolve(caller, Right::Receive, named.clone(), options)?;
         let (gateway, watched) = (self.clone(), caller.clone());
         let lapse = async move { gateway.lapse(&watched, &source).await }.boxed();
-        Ok(match self.check_stream(caller, &named, options)? {
+        let pieces = match self.check_stream(caller, &named, options)? {
             Some(topics) => {
                 let (opening, rest) =
                     TopicStream::open(self, topics, options, last_event_id, lapse).await?;
@@ -83,7 +84,8 @@ impl Gateway {
                 let rest = unfold(rest, async |mut rest| Some((rest.next().await?, rest)));
                 stream::iter([opening]).chain(rest).boxed()
             }
-        })
+        };
+        Ok(pace::paced(pieces).boxed())
     }
 }
 
