@@ -51,10 +51,6 @@ impl Gateway {
         self.launch.path("data")
     }
 
-    pub fn log(&self) -> String {
-        self.process.log()
-    }
-
     pub fn signal(&mut self, signal: Signal) {
         self.process.signal(signal);
     }
