@@ -16,7 +16,7 @@ pub use settings::{Backoff, Settings, SettingsChange};
 
 use crate::error::{Error, Result};
 pub use crate::message::TemporaryKind;
-use crate::message::{Message, Name, Pattern, Source};
+use crate::message::{Message, MessageId, Name, Pattern, Source};
 use crate::selector::Selector;
 
 /// Takes each message of a live topic feed. It must not block.
@@ -40,6 +40,11 @@ pub struct Temporary {
 pub trait Broker: Send + Sync {
     /// Answers once all that is persistent in it is durable, and its messages can be received.
     async fn commit(&self, commit: Commit) -> Result<Committed>;
+
+    /// The id that a commit's first message gets in place of its own, if the key decides that.
+    fn id_for_key(&self, _: Idempotency) -> Option<MessageId> {
+        None
+    }
 
     /// Leases messages as soon as there is one. None means that the wait is over.
     async fn receive(&self, receive: Receive) -> Result<Vec<Delivery>>;

@@ -86,10 +86,18 @@ impl Inboxes {
         let mut register = self.0.lock();
         let timer = tokio::spawn(end_when_idle(Arc::downgrade(&self.0), id.clone(), idle));
         let _timer = Some(AbortOnDropHandle::new(timer));
-        register.by_request.extend(request.map(|request| (request, id.clone())));
+        if let Some(request) = request {
+            // Where a key makes the id, a retry has the same one, and must not displace the first.
+            register.by_request.entry(request).or_insert_with(|| id.clone());
+        }
         let inbox = Inbox { key: Some(key.clone()), request, _timer, ..Inbox::new(guard) };
         register.by_id.insert(id, inbox);
         Ok(key)
+    }
+
+    /// The request has turned out to be no retry, so this is its inbox.
+    pub fn confirm(&self, request: MessageId, id: Name) {
+        self.0.lock().by_request.insert(request, id);
     }
 
     /// The id and key of the inbox that was created for a request, unless it has ended.
@@ -138,7 +146,9 @@ impl Inbox {
 impl Register {
     fn remove(&mut self, id: &Name) -> Option<Inbox> {
         let inbox = self.by_id.remove(id)?;
-        if let Some(request) = &inbox.request {
+        if let Some(request) = &inbox.request
+            && self.by_request.get(request) == Some(id)
+        {
             self.by_request.remove(request);
         }
         Some(inbox)

@@ -13,6 +13,11 @@ use crate::message::{Address, IdRange, Message, MessageId, MessageType, Source, 
 
 const IDEMPOTENCY_WINDOW: Duration = Duration::from_secs(10 * 60);
 
+/// The broker does not say which message a duplicate repeats, so the key makes the ids.
+pub fn id_for_key(idempotency: Idempotency) -> MessageId {
+    MessageId(uuid::Builder::from_custom_bytes(idempotency.key.to_be_bytes()).into_uuid().as_u128())
+}
+
 impl Shared {
     pub fn mapping(&self, dialect: &'static Dialect) -> Mapping<'_> {
         Mapping { dialect, seal: &self.seal }
@@ -30,9 +35,7 @@ impl Shared {
         let mut ids = IdRange { first, count: commit.sends.len() as u32 };
         if let Some(idempotency) = commit.idempotency {
             dialect.require("idempotency")?;
-            // The broker does not say which message a duplicate repeats, so the key makes the ids.
-            let id = uuid::Builder::from_custom_bytes(idempotency.key.to_be_bytes());
-            ids.first = MessageId(id.into_uuid().as_u128());
+            ids.first = id_for_key(idempotency);
             if let Some(count) = self.recall(idempotency)? {
                 return Ok(Committed { ids: IdRange { count, ..ids }, duplicate: true });
             }

@@ -8,12 +8,12 @@ use futures_util::future::join_all;
 use super::Amqp;
 use super::feed::State;
 use crate::broker::{
-    Broker, Browse, Browsed, Capabilities, Commit, Committed, Delivery, Description, Guard, List,
-    Page, Receipt, Receive, SettingsChange, Settlement, Sink, Sweep, Temporary, TemporaryKind,
-    lease_lost,
+    Broker, Browse, Browsed, Capabilities, Commit, Committed, Delivery, Description, Guard,
+    Idempotency, List, Page, Receipt, Receive, SettingsChange, Settlement, Sink, Sweep, Temporary,
+    TemporaryKind, lease_lost,
 };
 use crate::error::{Error, Kind, Result};
-use crate::message::{Message, Pattern, Source};
+use crate::message::{Message, MessageId, Pattern, Source};
 use crate::selector::Selector;
 
 /// A blank selector selects everything, which any broker can do.
@@ -25,6 +25,10 @@ fn unless_blank(selector: Option<Selector>) -> Option<Selector> {
 impl Broker for Amqp {
     async fn commit(&self, commit: Commit) -> Result<Committed> {
         self.0.commit(commit).await
+    }
+
+    fn id_for_key(&self, idempotency: Idempotency) -> Option<MessageId> {
+        Some(super::sending::id_for_key(idempotency))
     }
 
     async fn receive(&self, receive: Receive) -> Result<Vec<Delivery>> {

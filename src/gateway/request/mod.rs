@@ -56,7 +56,10 @@ impl Gateway {
         options: &Options,
     ) -> Result<Outcome> {
         let message = commit.sends.pop().map(Arc::unwrap_or_clone);
-        let message = message.ok_or_else(|| Kind::BadBody.because("a request needs a message"))?;
+        let mut message =
+            message.ok_or_else(|| Kind::BadBody.because("a request needs a message"))?;
+        let keyed_id = commit.idempotency.and_then(|key| self.broker.id_for_key(key));
+        message.id = keyed_id.unwrap_or(message.id);
         let timeout = options.timeout.unwrap_or(DEFAULT_TIMEOUT);
         refuse_idle_options(message.reply_to.as_ref(), options)?;
         let own = message.reply_to.as_ref().map(Source::from);
@@ -143,8 +146,10 @@ impl Gateway {
             Ok(committed) => !committed.duplicate,
             Err(error) => retriable && error.kind == Kind::OutcomeUnknown,
         };
-        if !needed {
-            self.inboxes.close(&id);
+        match &committed {
+            _ if !needed => self.inboxes.close(&id),
+            Ok(committed) => self.inboxes.confirm(committed.ids.first, id),
+            Err(_) => {}
         }
         committed
     }
