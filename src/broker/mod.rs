@@ -9,12 +9,14 @@ mod settings;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
 
 pub use commands::*;
 pub use delivery::{Claim, Custodian, Delivery, Receipt, lease_lost};
 pub use settings::{Backoff, Settings, SettingsChange};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 pub use crate::message::TemporaryKind;
 use crate::message::{Message, MessageId, Name, Pattern, Source};
 use crate::selector::Selector;
@@ -82,6 +84,12 @@ pub trait Broker: Send + Sync {
 
     /// Returns how many messages it took.
     async fn sweep(&self, sweep: Sweep) -> Result<u64>;
+
+    /// A copy of all that is durable now, in pieces.
+    async fn backup(&self) -> Result<BoxStream<'static, Result<Bytes>>> {
+        let why = "backup: this broker keeps its own data; back it up with the broker's tools";
+        Err(Kind::UnsupportedByBroker.because(why))
+    }
 
     fn capabilities(&self) -> Capabilities;
 

@@ -1,7 +1,9 @@
 //! The command line. It reads the configuration and wires the rest together.
 
+mod backup;
 mod check;
 mod config;
+mod data;
 mod exit;
 mod file;
 mod reload;
@@ -29,6 +31,14 @@ enum Command {
     Serve(config::Flags),
     #[command(flatten)]
     Remote(Box<remote::Command>),
+    /// Copy a running gateway's data to a file
+    Backup(backup::Backup),
+    /// Make a data directory of a backup
+    Restore(data::Restore),
+    /// Check a data directory
+    Verify(data::Data),
+    /// Copy all that is intact in a damaged data directory to a new one
+    Repair(data::Repair),
     /// Check the configuration, and the keys and certificates that it names
     CheckConfig(config::Flags),
     /// Print the OpenAPI document
@@ -41,6 +51,10 @@ pub fn run() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Serve(flags) => config::Config::load(flags).and_then(serve::run),
         Command::Remote(command) => command.run(),
+        Command::Backup(backup) => remote::block_on(backup.run()),
+        Command::Restore(restore) => data::restore(restore),
+        Command::Verify(data) => data::verify(data),
+        Command::Repair(repair) => data::repair(repair),
         Command::CheckConfig(flags) => config::Config::load(flags).and_then(check::report),
         Command::Openapi => {
             io::stdout().write_all(crate::http::openapi::document().as_bytes()).map_err(Fatal::from)

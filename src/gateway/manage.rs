@@ -1,5 +1,8 @@
 //! Looking at destinations, and changing them.
 
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+
 use super::access::{Caller, Right};
 use super::{Gateway, PAGE_BYTES};
 use crate::broker::{Browse, Browsed, Description, Fate, List, Page, SettingsChange, Sweep};
@@ -52,6 +55,11 @@ impl Gateway {
         seen.truncate(max);
         let next = seen.last().filter(|_| more).map(|last| last.source.to_plain());
         Ok(Destinations { destinations: seen.into_iter().map(document).collect(), next })
+    }
+
+    pub async fn backup(&self, caller: &Caller) -> Result<BoxStream<'static, Result<Bytes>>> {
+        caller.require_everywhere(Right::Manage)?;
+        self.broker.backup().await
     }
 
     pub async fn describe(

@@ -2,6 +2,8 @@
 //!
 //! They share one test binary, because linking takes longer than running them.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
 mod access;
 mod process;
 mod scenarios;

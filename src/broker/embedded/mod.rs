@@ -9,6 +9,7 @@ mod engine;
 mod host;
 mod journal;
 mod loader;
+pub mod maintenance;
 mod pump;
 mod receipt;
 mod receiving;
@@ -28,7 +29,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use config::Config;
-pub use journal::StorageError;
+pub use journal::{Loss, StorageError};
 
 use crate::error::{Kind, Result};
 use engine::Engine;
@@ -39,10 +40,17 @@ use receipt::Signer;
 use state::State;
 
 #[derive(Debug, thiserror::Error)]
-#[error("can't open the data directory {}: {cause}", path.display())]
+#[error("can't open the data directory {}: {cause}{}", path.display(), self.remedy())]
 pub struct OpenError {
     pub path: PathBuf,
     pub cause: StorageError,
+}
+
+impl OpenError {
+    fn remedy(&self) -> &'static str {
+        let damaged = matches!(self.cause, StorageError::Damaged { .. });
+        if damaged { "; restore a backup, or save what is intact with jmsgate repair" } else { "" }
+    }
 }
 
 /// Dropping it without [`close`](crate::broker::Broker::close) is the same as a crash.

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
 use super::Embedded;
 use super::engine::{Engine, Outcome, Shared};
-use super::journal::Part;
+use super::journal::{Export, Part, StorageError};
 use super::state::{LeaseId, Progress, State, lease_lost, storage_full};
 use crate::broker::{
     Broker, Browse, Browsed, Capabilities, Commit, Committed, Delivery, Description, Guard, List,
@@ -185,10 +187,29 @@ impl Broker for Embedded {
         swept.map_err(|error| Kind::OutcomeUnknown.because(error.to_string()))?
     }
 
+    async fn backup(&self) -> Result<BoxStream<'static, Result<Bytes>>> {
+        let Engine { host, store, .. } = &*self.engine;
+        // What has been removed so far must be durable, since the copy may leave it out.
+        let (first, pin) =
+            self.engine.run(|shared| Ok((shared.state.first_needed_segment(), shared.pin())))?;
+        self.engine.run_durably(|_| Ok(())).await?;
+        let start = (Export::new(store.clone(), first), host.clone(), pin);
+        let pieces = stream::try_unfold(start, async |(mut export, host, pin)| {
+            let (piece, export) = host.offload(|| (export.next_piece(), export)).await?;
+            Ok(piece?.map(|piece| (piece, (export, host, pin))))
+        });
+        let failed = |error: StorageError| {
+            tracing::error!("a backup failed: {error}");
+            Kind::BrokerUnavailable.because(error.to_string())
+        };
+        Ok(pieces.map_err(failed).boxed())
+    }
+
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             broker: "embedded",
             features: &[
+                "backup",
                 "batches",
                 "browse",
                 "dead-letters",

@@ -1,5 +1,6 @@
 //! The routes. Each is declared once, for both the router and the OpenAPI document.
 
+mod backup;
 mod events;
 mod leases;
 mod manage;
@@ -89,6 +90,7 @@ pub fn all() -> impl Iterator<Item = Route> {
         request::routes,
         tickets::routes,
         manage::routes,
+        backup::routes,
         service::routes,
     ];
     families.into_iter().flat_map(|family| family())

@@ -1,8 +1,10 @@
 //! What concerns the process itself, or only the embedded broker.
 
+mod backups;
 mod budgets;
 mod configuration;
 mod crashes;
+mod damage;
 mod disk;
 mod ledger;
 mod restarts;

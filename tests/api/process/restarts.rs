@@ -42,7 +42,7 @@ async fn leases_and_their_receipts_survive_a_clean_restart() {
 
     gateway.restart().await;
     gateway.restart().await;
-    assert_same_browse(&queue.browse_all().await, &before);
+    assert_eq!(queue.browse_all().await, before);
     queue.assert_nothing_ready().await;
     gateway.settle("ack", &stale).await.problem("lease-lost");
     gateway.settle("ack", &acked).await.no_content();

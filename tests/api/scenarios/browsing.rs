@@ -14,7 +14,7 @@ async fn browsing_shows_each_state_and_changes_nothing() {
     queue.send("ready").await.ok();
 
     let mut seen = queue.browse().await.messages();
-    assert_same_browse(&queue.browse().await.messages(), &seen);
+    assert_eq!(queue.browse().await.messages(), seen);
     seen.sort_by_key(|envelope| envelope["body"].to_string());
     assert_eq!(bodies(&seen), ["delayed", "leased", "ready"]);
     for envelope in &seen {

@@ -55,10 +55,6 @@ impl Gateway {
         self.process.signal(signal);
     }
 
-    pub fn log(&self) -> String {
-        self.process.log()
-    }
-
     /// Sends SIGHUP with this as the configuration file, and returns what is logged in answer.
     pub async fn reload(&mut self, toml: &str) -> String {
         self.launch.write_config(toml);

@@ -77,16 +77,31 @@ impl Launch {
         self.spawn_command("serve")
     }
 
-    fn spawn_command(&self, name: &str) -> Process {
-        let log = NamedTempFile::new_in(self.home.path()).expect("create a log");
+    /// Runs another command in the same directory. Returns its output or, if it fails, its errors.
+    pub async fn run<const N: usize>(&self, arguments: [&str; N]) -> Result<String, String> {
+        let output = tokio::process::Command::from(self.command()).args(arguments).output();
+        let output = output.await.expect("run jmsgate");
+        let text = |bytes| String::from_utf8(bytes).expect("jmsgate writes UTF-8");
+        assert!(output.status.code().is_some_and(|code| code != 101), "{}", text(output.stderr));
+        if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    }
+
+    fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_jmsgate"));
         for (name, _) in std::env::vars_os() {
             if name.to_string_lossy().starts_with("JMSGATE_") || name == "RUST_LOG" {
                 command.env_remove(name);
             }
         }
-        command.arg(name).args(&self.arguments).envs(self.environment.iter().cloned());
-        command.current_dir(self.home.path()).stdin(Stdio::null()).stdout(Stdio::null());
+        command.envs(self.environment.iter().cloned());
+        command.current_dir(self.home.path()).stdin(Stdio::null());
+        command
+    }
+
+    fn spawn_command(&self, name: &str) -> Process {
+        let log = NamedTempFile::new_in(self.home.path()).expect("create a log");
+        let mut command = self.command();
+        command.arg(name).args(&self.arguments).stdout(Stdio::null());
         command.stderr(File::try_clone(log.as_file()).expect("share the log"));
         Process { child: command.spawn().expect("start jmsgate"), log }
     }

@@ -73,24 +73,6 @@ pub fn time(text: &str) -> jiff::Timestamp {
     text.parse().expect("an RFC 3339 time")
 }
 
-/// Two browses show the same. A lease is timed on the monotonic clock, so its end, which is shown
-/// as a wall-clock time, need not be the same to the millisecond.
-#[track_caller]
-pub fn assert_same_browse(actual: &[Value], expected: &[Value]) {
-    assert_eq!(actual.len(), expected.len(), "expected {expected:?}, got {actual:?}");
-    for (mut actual, mut expected) in actual.iter().cloned().zip(expected.iter().cloned()) {
-        let ends =
-            [&mut actual, &mut expected].map(|one| one["leaseEnds"].take().as_str().map(time));
-        assert_eq!(actual, expected);
-        match ends {
-            [Some(a), Some(b)] => {
-                assert!(a.duration_since(b).abs().as_secs() < 1, "{a} is not {b}")
-            }
-            [a, b] => assert_eq!(a, b),
-        }
-    }
-}
-
 /// Checks the members that `expected` names and ignores the rest. Null stands for absent.
 #[track_caller]
 pub fn assert_includes(actual: &Value, expected: Value) {

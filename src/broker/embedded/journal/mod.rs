@@ -2,14 +2,18 @@
 //!
 //! `docs/storage.md` describes the format. Everything here blocks, and runs off the async threads.
 
+mod backup;
 mod cache;
 mod codec;
 mod disk;
 mod fields;
+mod import;
 mod manifest;
 mod message_codec;
 mod reader;
 mod recovery;
+mod salvage;
+mod scanner;
 mod segment;
 #[cfg(test)]
 mod simulated;
@@ -20,9 +24,12 @@ mod writer;
 
 use std::io;
 
+pub use backup::{Export, read_backup};
 pub use disk::{Directory, Disk};
+pub use import::Import;
 pub use reader::{Part, Reader, Wanted};
-pub use recovery::Recovery;
+pub use recovery::{Recovery, is_in, lock};
+pub use salvage::{Loss, salvage};
 #[cfg(test)]
 pub use simulated::{Fault, SimulatedDisk};
 pub use store::Store;
@@ -43,6 +50,14 @@ pub enum StorageError {
          nothing was changed, so use the newer jmsgate that wrote it"
     )]
     Newer(u32),
+    #[error("there is no jmsgate data there")]
+    NoJournal,
+    #[error("the directory is not empty; name a new one")]
+    NotEmpty,
+    #[error("a restore or a repair into it did not finish; empty it, and run that again")]
+    Incomplete,
+    #[error("the file is not a jmsgate backup")]
+    NotABackup,
     #[error("{file} is damaged at offset {offset}: {what}")]
     Damaged { file: String, offset: u64, what: &'static str },
 }

@@ -160,13 +160,12 @@ impl State {
 
     /// Records each running lease, so that it outlives a clean shutdown.
     pub fn record_leases(&mut self) {
-        let now = self.ledger.now;
         for queue in self.queues.values() {
             for (position, hold) in queue.backlog.holds() {
                 if let Hold::Leased(Lease { token, ends: Some(ends), settling: 0, .. }) = hold
                     && queue.backlog.is_persistent(position)
                 {
-                    let (source, ends) = (queue.source.clone(), now.to_wall(ends));
+                    let (source, ends) = (queue.source.clone(), self.ledger.to_wall(ends));
                     self.ledger.log(Record::Lease { source, position, token, ends });
                 }
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::commit::Pending;
 use super::{Effect, Now, QueueId};
 use crate::broker::embedded::record::{Position, Record};
-use crate::message::Message;
+use crate::message::{Message, Timestamp};
 
 /// Serial numbers start from the time in milliseconds, shifted by this. So they stay unique across
 /// restarts with no record of their own, and tell a message's age for free.
@@ -49,6 +49,8 @@ impl Batch {
 #[derive(Default)]
 pub struct Ledger {
     pub now: Now,
+    /// The wall clock less the steady one.
+    clock_offset: u64,
     pub last_serial: u64,
     /// Delays and expiry follow the wall clock, since clients name its times.
     pub wall_alarms: BTreeSet<(u64, Alarm)>,
@@ -65,6 +67,23 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    pub fn set_time(&mut self, now: Now) {
+        self.now = now;
+        // The two clocks round differently. Following that would make the end of a lease flicker.
+        let offset = now.wall.0.saturating_sub(now.steady);
+        if offset.abs_diff(self.clock_offset) > 2 {
+            self.clock_offset = offset;
+        }
+    }
+
+    pub fn to_wall(&self, steady: u64) -> Timestamp {
+        Timestamp(steady.saturating_add(self.clock_offset))
+    }
+
+    pub fn to_steady(&self, wall: Timestamp) -> u64 {
+        wall.0.saturating_sub(self.clock_offset)
+    }
+
     pub fn next_serial(&mut self) -> u64 {
         let from_clock = self.now.wall.0.min(Position::MAX_SERIAL >> (SERIALS_PER_MILLI_BITS + 1));
         self.last_serial = (self.last_serial + 1).max(from_clock << SERIALS_PER_MILLI_BITS);

@@ -59,12 +59,6 @@ pub struct Now {
     pub steady: u64,
 }
 
-impl Now {
-    fn to_wall(self, steady: u64) -> Timestamp {
-        self.wall + Duration::from_millis(steady.saturating_sub(self.steady))
-    }
-}
-
 fn millis(duration: Duration) -> u64 {
     u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }
@@ -168,7 +162,7 @@ impl State {
     }
 
     pub fn begin(&mut self, now: Now) {
-        self.ledger.now = now;
+        self.ledger.set_time(now);
     }
 
     /// Serves the receivers that the step's commands concern, and returns all its effects.

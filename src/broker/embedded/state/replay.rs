@@ -1,30 +1,23 @@
 //! Rebuilding the state from the journal, by the same steps that first changed it.
 
+use super::State;
 use super::backlog::{Hold, Lease};
 use super::ledger::Ledger;
 use super::queue::Queue;
-use super::{State, millis};
 use crate::broker::embedded::record::{Location, Position, Record};
 use crate::message::Source;
 
 impl State {
     pub fn replay(&mut self, record: Record, location: Location) {
         match record {
-            Record::Put(placed) => {
+            Record::Put(placed) | Record::Copy(placed) => {
                 for place in &placed.places {
                     let (entry, extras) = self.index(&placed, place, location);
                     self.pass_serial(place.position.serial());
                     let (queue, ledger) = self.put_to_use(&place.source);
+                    queue.remove(ledger, place.position);
                     queue.insert(ledger, place, entry, extras);
                 }
-            }
-            Record::Copy(placed) => {
-                for place in &placed.places {
-                    self.with_message(&place.source, place.position, |queue, ledger| {
-                        queue.remove(ledger, place.position);
-                    });
-                }
-                return self.replay(Record::Put(placed), location);
             }
             Record::Remove { source, position } => {
                 self.with_message(&source, position, |queue, ledger| {
@@ -42,7 +35,7 @@ impl State {
             Record::Lease { source, position, token, ends } => {
                 self.pass_serial(token);
                 self.with_message(&source, position, |queue, ledger| {
-                    let ends = Some(ledger.now.steady + millis(ends.since(ledger.now.wall)));
+                    let ends = Some(ledger.to_steady(ends));
                     let lease = Lease { token, ends, settling: 0, watched: false };
                     queue.set_hold(ledger, position, Some(Hold::Leased(lease)));
                 });

@@ -16,6 +16,11 @@ impl State {
         self.find(source).map(|queue| self.description(queue))
     }
 
+    /// How many destinations there are, and how many messages they hold.
+    pub fn census(&self) -> (usize, u64) {
+        (self.queues.len(), self.queues.values().map(|queue| queue.backlog.len()).sum())
+    }
+
     pub fn list(&self, list: &List) -> Page<Description> {
         let start = match &list.after {
             Some(after) if *after >= list.prefix => Bound::Excluded(after.as_str()),
@@ -82,7 +87,7 @@ impl State {
             None => MessageState::Ready,
             Some(Hold::Delayed(_)) => MessageState::Delayed,
             Some(Hold::Leased(lease)) => {
-                MessageState::Leased { ends: lease.ends.map(|ends| self.ledger.now.to_wall(ends)) }
+                MessageState::Leased { ends: lease.ends.map(|ends| self.ledger.to_wall(ends)) }
             }
         };
         let positions = queue.backlog.entries_from(start).take(count);
