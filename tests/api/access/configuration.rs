@@ -72,7 +72,7 @@ async fn the_example_is_valid_as_it_is_and_with_every_setting_switched_on() {
 
 #[tokio::test]
 async fn the_example_and_the_reference_name_every_key() {
-    for table in ["", "[storage]", "[limits]", "[[token]]", "[jwt]", "[tls]"] {
+    for table in ["", "[storage]", "[limits]", "[[webhook]]", "[[token]]", "[jwt]", "[tls]"] {
         // The refusal of an unknown key lists the known ones.
         let complaint = check(&format!("{table}\nunknown = 1")).await.unwrap_err();
         let (_, known) = complaint.split_once("expected").expect("a list of keys");

@@ -56,8 +56,7 @@ async fn a_handshake_has_a_deadline() {
 async fn a_response_that_is_dropped_returns_its_message() {
     let (gateway, certificate) = start("").await;
     let client = gateway.trusting(certificate.clone(), HTTP1);
-    // The first sizes fit in the buffers of the sockets and rustls together, but not without rustls.
-    for size in [112 * KIB, 128 * KIB, 144 * KIB, 2 * MIB] {
+    for size in [200 * KIB, 2 * MIB] {
         for protocol in [HTTP1, "h2"] {
             let (queue, body) = client.queue_with_noise(size).await;
             let mut connection =
@@ -76,12 +75,34 @@ async fn a_response_that_is_dropped_returns_its_message() {
     }
 }
 
+/// Some of these sizes fill the kernel's buffers and leave their end in rustls.
+#[tokio::test]
+async fn a_message_is_removed_only_once_it_no_longer_depends_on_the_process() {
+    let (mut gateway, certificate) = start("").await;
+    let client = gateway.trusting(certificate, HTTP1);
+    let mut removed = Vec::new();
+    for size in (1..=16).map(|step| step * 16 * KIB) {
+        let (queue, body) = client.queue_with_noise(size).await;
+        let unread = queue.receive().open().await;
+        queue.until_it_shows(json!({ "ready": 0 })).await;
+        pause(50).await;
+        if queue.describe().await.json()["acked"] == 1 {
+            removed.push((unread, body));
+        }
+    }
+    gateway.kill().await;
+    assert!((1..16).contains(&removed.len()), "the sizes should lie on both sides of the buffers");
+    for (mut unread, body) in removed {
+        unread.answer().await.carries(body);
+    }
+}
+
 #[tokio::test]
 async fn a_long_poll_ends_however_its_client_leaves() {
     let (gateway, certificate) = start("").await;
     let queue = gateway.trusting(certificate, HTTP1).queue().primed().await;
     for politely in [false, true] {
-        let mut connection = queue.receive().open().await;
+        let mut connection = queue.receive().with("wait", "5m").open().await;
         queue.until_waiting(1).await;
         if politely {
             connection.notify_close().await;
