@@ -51,6 +51,10 @@ impl Gateway {
         self.launch.path("data")
     }
 
+    pub fn log(&self) -> String {
+        self.process.log()
+    }
+
     pub fn signal(&mut self, signal: Signal) {
         self.process.signal(signal);
     }
