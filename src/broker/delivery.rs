@@ -11,6 +11,13 @@ use crate::message::Message;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Receipt(pub String);
 
+impl Receipt {
+    /// The part that the broker issued.
+    pub fn unmarked(&self) -> &str {
+        super::mark::split(&self.0).0
+    }
+}
+
 pub fn lease_lost() -> Error {
     Kind::LeaseLost.because(
         "this receipt's lease has ended, or it was never issued; \
@@ -49,6 +56,10 @@ impl Claim {
 
     pub fn receipt(&self) -> &Receipt {
         &self.receipt
+    }
+
+    pub fn mark(&mut self, mark: &str) {
+        self.receipt.0.push_str(mark);
     }
 
     /// Keeps a share of a memory budget for as long as the message is on its way.

@@ -4,6 +4,7 @@ pub mod amqp;
 mod commands;
 mod delivery;
 pub mod embedded;
+pub mod mark;
 mod settings;
 
 use std::sync::Arc;
@@ -63,7 +64,8 @@ pub trait Broker: Send + Sync {
     /// Feeds `sink` each message published from now on to a topic that matches, once it is due.
     async fn listen(&self, pattern: Pattern, sink: Sink) -> Result<Guard>;
 
-    async fn temporary(&self, kind: TemporaryKind) -> Result<Temporary>;
+    /// Its id ends in `mark`, wherever a message names it.
+    async fn temporary(&self, kind: TemporaryKind, mark: &str) -> Result<Temporary>;
 
     async fn browse(&self, browse: Browse) -> Result<Page<Browsed>>;
 

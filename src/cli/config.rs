@@ -7,6 +7,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 
 use super::Fatal;
+use super::cluster::Membership;
 use super::file::{self, File};
 use super::secrets::Secrets;
 use super::values::{BrokerChoice, Listen, Origin, Size};
@@ -25,6 +26,9 @@ pub struct Flags {
     /// An outside broker, like amqp://user:password@host:5672 [default: embedded]
     #[arg(long, env = "JMSGATE_BROKER", value_name = "URL", hide_env_values = true)]
     broker: Option<String>,
+    /// Be one of several gateways, which reach this one at URL. Needs JMSGATE_CLUSTER_SECRET
+    #[arg(long, env = "JMSGATE_ADVERTISE", value_name = "URL")]
+    advertise: Option<String>,
     /// A TOML file with these and further settings
     #[arg(long, env = "JMSGATE_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -42,6 +46,7 @@ pub struct Config {
     pub file: Option<PathBuf>,
     pub secrets: Secrets,
     pub listen: SocketAddr,
+    pub membership: Option<Membership>,
     pub aliases: Aliases,
     pub topics: TopicLimits,
     pub webhooks: Vec<WebhookConfig>,
@@ -58,11 +63,15 @@ impl Config {
     pub fn load(flags: Flags) -> Result<Self, Fatal> {
         let mut file = flags.config.as_deref().map(File::read).transpose()?.unwrap_or_default();
         let secrets = Secrets::load(&mut file)?;
+        let membership = Membership::load(flags.advertise.as_deref(), &mut file)?;
         // Not left to clap, whose refusal would repeat the URL with its password.
         let broker = flags.broker.as_deref().map(str::parse::<BrokerChoice>);
         let broker = broker.transpose().map_err(|why| format!("--broker: {why}"))?;
         let broker = match broker.or(file.broker.clone()).and_then(|choice| choice.0) {
-            Some(url) => BrokerConfig::Amqp(amqp_config(url, &file)),
+            Some(url) => {
+                let secret = membership.as_ref().map(|member| member.secret.derive("broker"));
+                BrokerConfig::Amqp(amqp::Config { secret, ..amqp_config(url, &file) })
+            }
             None if file.destination.is_empty() => {
                 BrokerConfig::Embedded(embedded_config(flags.data, &file))
             }
@@ -102,6 +111,7 @@ impl Config {
             file: flags.config,
             secrets,
             listen,
+            membership,
             broker,
             http: http_config(access, &file.limits),
             topics: topic_limits(&file.limits),
@@ -184,6 +194,7 @@ fn http_config(access: http::Access, given: &file::Limits) -> http::Config {
     };
     http::Config {
         access,
+        cluster: None,
         certificate: None,
         limits,
         max_connections: given.connections.map_or(default.max_connections, |count| count.0),

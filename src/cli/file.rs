@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use encoding_rs::UTF_8;
 use serde::Deserialize;
 
-use super::secrets::{Jwt, Tls, Token};
+use super::secrets::{Jwt, Secret, Tls, Token};
 use super::values::{
     BrokerChoice, Count, Destination, Factor, Listen, Origin, Period, Place, Queue, Size,
 };
 use super::webhook::Webhook;
+use crate::http::cluster::Location;
 use crate::selector;
 use crate::wire::documents::Span;
 
@@ -24,6 +25,9 @@ pub struct File {
     pub listen: Option<Listen>,
     pub data: Option<PathBuf>,
     pub broker: Option<BrokerChoice>,
+    pub advertise: Option<Location>,
+    pub cluster_secret: Option<Secret>,
+    pub cluster_secret_file: Option<PathBuf>,
     pub cors_origin: Vec<Origin>,
     pub ca_file: Option<PathBuf>,
     pub allow_object_messages: bool,

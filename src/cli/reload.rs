@@ -24,12 +24,19 @@ pub struct Reloader {
 }
 
 impl Reloader {
-    pub fn new(file: Option<PathBuf>, secrets: Secrets) -> Result<Self, Fatal> {
+    pub fn new(
+        file: Option<PathBuf>,
+        secrets: Secrets,
+        ticket_key: Option<[u8; 32]>,
+    ) -> Result<Self, Fatal> {
         let credentials = Some(secrets.credentials).filter(|credentials| !credentials.is_empty());
         Ok(Self {
             file,
             hangup: signal(SignalKind::hangup())?,
-            keeper: credentials.map(Gatekeeper::new).transpose()?.map(Arc::new),
+            keeper: credentials
+                .map(|given| Gatekeeper::new(given, ticket_key))
+                .transpose()?
+                .map(Arc::new),
             certificate: secrets.certificate.map(watch::Sender::new),
         })
     }

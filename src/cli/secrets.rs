@@ -20,7 +20,7 @@ use crate::http::Certificate;
 const JWKS_REFRESH: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Deserialize)]
-struct Secret(String);
+pub struct Secret(pub String);
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -150,7 +150,10 @@ impl Tls {
 }
 
 /// Space around a secret is not part of it, since a header could not carry that.
-fn given_secret(inline: Option<Secret>, file: Option<PathBuf>) -> Result<Option<String>, String> {
+pub fn given_secret(
+    inline: Option<Secret>,
+    file: Option<PathBuf>,
+) -> Result<Option<String>, String> {
     let text = match (inline, file) {
         (None, None) => return Ok(None),
         (Some(Secret(text)), None) => text,

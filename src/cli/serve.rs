@@ -9,6 +9,7 @@ use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Fatal;
+use super::cluster::Membership;
 use super::config::{BrokerConfig, Config};
 use super::reload::Reloader;
 use crate::broker::Broker;
@@ -16,6 +17,7 @@ use crate::broker::amqp::Amqp;
 use crate::broker::embedded::Embedded;
 use crate::gateway::{Gateway, Webhooks};
 use crate::http;
+use crate::http::cluster::Cluster;
 
 pub fn run(mut config: Config) -> Result<(), Fatal> {
     tracing_subscriber::fmt()
@@ -37,17 +39,30 @@ pub fn run(mut config: Config) -> Result<(), Fatal> {
 }
 
 async fn serve(mut config: Config) -> Result<(), Fatal> {
-    let reloader = Reloader::new(config.file, config.secrets)?;
+    let ticket_key = config.membership.as_ref().map(|member| member.secret.derive("tickets"));
+    let reloader = Reloader::new(config.file, config.secrets, ticket_key)?;
     config.http.certificate = reloader.certificate();
     let listener = http::listen(config.listen).map_err(|error| {
         format!("cannot listen on {}: {error}; choose another address with --listen", config.listen)
     })?;
+    let mut mark = "";
+    if let Some(Membership { advertised, secret }) = config.membership {
+        if matches!(config.broker, BrokerConfig::Embedded(_)) {
+            tracing::warn!("gateways share queues only through an outside broker; give --broker");
+        }
+        let cluster = Cluster::new(advertised, secret, listener.local_addr()?.port())?;
+        tracing::info!("other gateways reach this one at {}", cluster.location().as_str());
+        // Once a process, so that a cursor can hold it and still be copied.
+        mark = cluster.mark().to_owned().leak();
+        config.http.cluster = Some(Arc::new(cluster));
+    }
     let broker: Arc<dyn Broker> = match config.broker {
         BrokerConfig::Embedded(config) => Arc::new(Embedded::open(config).await?),
         BrokerConfig::Amqp(config) => Arc::new(Amqp::open(config).await?),
     };
     let gateway =
-        Gateway::new(broker.clone(), config.aliases, reloader.keeper.clone(), config.topics);
+        Gateway::new(broker.clone(), config.aliases, reloader.keeper.clone(), config.topics)
+            .marked(mark);
     let gateway = Arc::new(gateway);
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;

@@ -181,7 +181,8 @@ fn gone(inbox: &Source) -> Error {
 
 impl Gateway {
     pub async fn create_inbox(&self, options: &Options) -> Result<NewInbox> {
-        let temporary = self.broker.temporary(options.kind.unwrap_or(TemporaryKind::Queue)).await?;
+        let temporary =
+            self.broker.temporary(options.kind.unwrap_or(TemporaryKind::Queue), self.mark).await?;
         let address = Address::Inbox(temporary.id.clone()).to_plain();
         let key = self.inboxes.open(temporary, options.idle.unwrap_or(DEFAULT_IDLE), None)?;
         Ok(NewInbox { address, key })

@@ -39,6 +39,8 @@ pub struct Gateway {
     inboxes: inbox::Inboxes,
     /// With none, everyone may do everything.
     keeper: Option<Arc<Gatekeeper>>,
+    /// Ends each receipt and inbox id. It is empty unless the gateway is one of several.
+    mark: &'static str,
     stopping: CancellationToken,
     windows: topics::Windows,
 }
@@ -55,9 +57,21 @@ impl Gateway {
             aliases,
             keeper,
             inboxes: inbox::Inboxes::default(),
+            mark: "",
             stopping: CancellationToken::new(),
             windows: topics::Windows::new(topics),
         }
+    }
+
+    /// Has receipts, cursors and inbox ids end in `mark`.
+    pub fn marked(self, mark: &'static str) -> Self {
+        self.windows.mark_cursors(mark);
+        Self { mark, ..self }
+    }
+
+    /// Resolves after [`Self::stop`].
+    pub async fn stopped(&self) {
+        self.stopping.cancelled().await;
     }
 
     /// Ends every wait, now and from now on. Changes are still accepted until the broker closes.

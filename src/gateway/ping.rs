@@ -74,7 +74,8 @@ impl Gateway {
         let deadline = Instant::now() + receive.wait;
         let mut late_rounds = 0;
         loop {
-            let deliveries = self.broker.receive(receive.clone()).await?;
+            let mut deliveries = self.broker.receive(receive.clone()).await?;
+            deliveries.iter_mut().for_each(|delivery| delivery.claim.mark(self.mark));
             if !deliveries.iter().any(|delivery| is_ping(&delivery.message)) {
                 return Ok(deliveries);
             }

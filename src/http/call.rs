@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::Request;
 use bytes::Bytes;
+use http::request::Parts;
 use percent_encoding::percent_decode_str;
 
 use super::App;
@@ -29,6 +30,8 @@ pub struct Call {
     pub exchange: Arc<Exchange>,
     /// The method is HEAD, so the response's body will be thrown away.
     pub wants_head_only: bool,
+    /// Kept only in a cluster, where the request may have to be passed on.
+    pub original: Option<Box<Parts>>,
     body: Body,
 }
 
@@ -48,9 +51,11 @@ impl Call {
             target: parts.uri.path().splitn(4, '/').nth(3).unwrap_or_default().into(),
             exchange: parts.extensions.remove().expect("the connection adds it to every request"),
             wants_head_only: parts.method == http::Method::HEAD,
+            original: None,
             body,
         });
         call.head.read(parts.uri.query(), &parts.headers, accepted, &app.limits)?;
+        call.original = app.cluster.is_some().then(|| Box::new(parts));
         Ok(call)
     }
 
@@ -64,6 +69,11 @@ impl Call {
 
     pub fn body(&mut self, bound: Bound) -> impl Future<Output = Result<(Bytes, Share)>> {
         self.app.bodies.read(&mut self.body, self.head.gzip, bound)
+    }
+
+    /// Puts back what [`Self::body`] gave, to be read again.
+    pub fn restore_body(&mut self, body: Bytes) {
+        (self.body, self.head.gzip) = (body.into(), false);
     }
 
     /// Lets go of a body that has no meaning, so that it does not block the connection.

@@ -2,6 +2,7 @@
 
 mod body;
 mod call;
+pub mod cluster;
 mod connection;
 mod door;
 mod guard;
@@ -22,9 +23,11 @@ use tokio::sync::watch;
 use crate::gateway::Gateway;
 use crate::wire::Limits;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Config {
     pub access: Access,
+    /// With none, the gateway stands alone.
+    pub cluster: Option<Arc<cluster::Cluster>>,
     /// With none, the gateway speaks plain HTTP. Each connection gets the latest.
     pub certificate: Option<watch::Receiver<Certificate>>,
     pub limits: Limits,
@@ -39,6 +42,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             access: Access::default(),
+            cluster: None,
             certificate: None,
             limits: Limits::default(),
             max_connections: 100_000,
@@ -53,4 +57,5 @@ struct App {
     gateway: Arc<Gateway>,
     limits: Limits,
     bodies: body::Reader,
+    cluster: Option<Arc<cluster::Cluster>>,
 }

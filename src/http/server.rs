@@ -38,10 +38,17 @@ pub async fn serve<T>(
     config: Config,
     stop: impl Future<Output = T>,
 ) -> T {
-    let Config { access, certificate, limits, max_connections, request_timeout, bodies_bytes } =
-        config;
+    let Config {
+        access,
+        cluster,
+        certificate,
+        limits,
+        max_connections,
+        request_timeout,
+        bodies_bytes,
+    } = config;
     let bodies = body::Reader::new(bodies_bytes, request_timeout);
-    let app = Arc::new(App { gateway, limits, bodies });
+    let app = Arc::new(App { gateway, limits, bodies, cluster });
     let crowded = Kind::LimitReached.because(format!(
         "{max_connections} connections are open; close some, or raise limits.connections and the \
          limit on open files"
@@ -90,5 +97,8 @@ pub async fn serve<T>(
         tracing::warn!("closing {} connections that did not finish in time", served.len());
     }
     served.shutdown().await;
+    if let Some(cluster) = &app.cluster {
+        cluster.leave().await;
+    }
     output
 }

@@ -18,7 +18,7 @@ mod submission;
 pub use draft::Draft;
 pub use head::{Head, traceparent};
 pub use limits::{Bound, Limits};
-pub use submission::{Submission, read_receipts};
+pub use submission::{Submission, read_acks, read_receipts};
 
 use crate::error::Error;
 

@@ -74,6 +74,18 @@ impl Submission {
     }
 }
 
+/// Reads only the receipts of a transaction.
+pub fn read_acks(body: &[u8], limits: &Limits) -> Result<Vec<String>> {
+    let mut acks = Vec::new();
+    json::members(json::text(body)?, |name, value| {
+        if name == "ack" && value != "null" {
+            acks = read_strings(value, limits)?;
+        }
+        Ok(())
+    })?;
+    Ok(acks)
+}
+
 /// Reads `{"receipts":[…]}`.
 pub fn read_receipts(body: &[u8], limits: &Limits) -> Result<Vec<String>> {
     let mut receipts = None;

@@ -20,7 +20,7 @@ pub struct Config {
     pub destinations: BTreeMap<Source, Settings>,
     /// For the messages that are leased, or waiting out a backoff.
     pub held_bytes: usize,
-    /// Signs receipts and inbox addresses. With none, a random one lasts as long as the process.
+    /// Signs inbox addresses and browse cursors. With none, a random one lasts as long as the process.
     pub secret: Option<[u8; 16]>,
 }
 

@@ -17,25 +17,35 @@ pub enum Purpose {
     Inbox,
 }
 
-pub struct Seal(SipHasher24);
+pub struct Seal {
+    shared: SipHasher24,
+    /// For receipts, which must mean nothing to another process that numbers its leases alike.
+    own: SipHasher24,
+}
 
 impl Seal {
     pub fn new(secret: Option<[u8; 16]>) -> Result<Self> {
         let mut random = [0; 16];
         getrandom::fill(&mut random)
             .map_err(|error| Kind::BrokerUnavailable.because(error.to_string()))?;
-        Ok(Self(SipHasher24::new_with_key(&secret.unwrap_or(random))))
+        let [shared, own] =
+            [secret.unwrap_or(random), random].map(|key| SipHasher24::new_with_key(&key));
+        Ok(Self { shared, own })
     }
 
     pub fn digest(&self, value: impl Hash) -> u64 {
-        let mut hasher = self.0;
+        let mut hasher = self.shared;
         value.hash(&mut hasher);
         hasher.finish()
     }
 
     fn signature(&self, purpose: Purpose, content: &[u8]) -> impl Iterator<Item = u8> + use<> {
         let signed = [&[purpose as u8], content].concat();
-        self.0.hash(&signed).as_bytes().into_iter().take(SIGNATURE_LEN)
+        let key = match purpose {
+            Purpose::Receipt => self.own,
+            Purpose::Inbox => self.shared,
+        };
+        key.hash(&signed).as_bytes().into_iter().take(SIGNATURE_LEN)
     }
 
     pub fn close(&self, purpose: Purpose, mut content: Vec<u8>) -> String {

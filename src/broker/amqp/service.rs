@@ -54,8 +54,8 @@ impl Broker for Amqp {
         self.0.listen(pattern, sink).await
     }
 
-    async fn temporary(&self, kind: TemporaryKind) -> Result<Temporary> {
-        self.0.temporary(kind).await
+    async fn temporary(&self, kind: TemporaryKind, mark: &str) -> Result<Temporary> {
+        self.0.temporary(kind, mark).await
     }
 
     async fn browse(&self, browse: Browse) -> Result<Page<Browsed>> {

@@ -69,14 +69,14 @@ impl Shared {
         }
     }
 
-    pub async fn temporary(self: &Arc<Self>, kind: TemporaryKind) -> Result<Temporary> {
+    pub async fn temporary(self: &Arc<Self>, kind: TemporaryKind, mark: &str) -> Result<Temporary> {
         let kind = match kind {
             TemporaryKind::Queue => NodeKind::TemporaryQueue,
             TemporaryKind::Topic => NodeKind::TemporaryTopic,
         };
         let peer = self.pool.peer().await?;
         let (creator, node) = feed::temporary(&peer, kind).await?;
-        let id = self.mapping(peer.dialect).inbox(&node)?;
+        let id = self.mapping(peer.dialect).inbox(&node, mark)?;
         let source = Source::Inbox(id.clone());
         // At once, since a temporary topic keeps only what it has a subscriber for.
         let terminus = Terminus::receiver(Some(feed::filtered(&node, None)));

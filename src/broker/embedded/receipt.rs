@@ -37,7 +37,9 @@ impl Signer {
 
     pub fn verify(&self, receipt: &Receipt) -> Result<LeaseId> {
         let mut bytes = [0; LEN];
-        let len = URL_SAFE_NO_PAD.decode_slice(&receipt.0, &mut bytes).map_err(|_| lease_lost())?;
+        let len = URL_SAFE_NO_PAD
+            .decode_slice(receipt.unmarked(), &mut bytes)
+            .map_err(|_| lease_lost())?;
         let (mut fields, signature) = bytes.split_at(FIELDS_LEN);
         // Every byte is compared, so that the time taken tells a forger nothing.
         let difference =

@@ -46,10 +46,13 @@ impl Generation {
 }
 
 impl Gatekeeper {
-    pub fn new(credentials: Credentials) -> Result<Self, &'static str> {
+    pub fn new(
+        credentials: Credentials,
+        ticket_key: Option<[u8; 32]>,
+    ) -> Result<Self, &'static str> {
         Ok(Self {
             current: watch::Sender::new(Generation::of(Arc::new(credentials))),
-            tickets: Tickets::new().map_err(|_| "the system gives no random numbers")?,
+            tickets: Tickets::new(ticket_key).map_err(|_| "the system gives no random numbers")?,
         })
     }
 

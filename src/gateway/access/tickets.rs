@@ -1,7 +1,7 @@
 //! Tickets, which stand in for a credential on one event stream.
 //!
-//! A ticket is the credential itself, encrypted with a key that only this process has. So nothing
-//! is stored, and a ticket stops working when its credential does.
+//! A ticket is the credential itself, encrypted with a key that only this process has, or only its
+//! cluster. So nothing is stored, and a ticket stops working when its credential does.
 
 use std::time::Duration;
 
@@ -19,8 +19,8 @@ const LIFE: Duration = Duration::from_secs(60 * 60);
 pub(super) struct Tickets(LessSafeKey);
 
 impl Tickets {
-    pub fn new() -> Result<Self, Unspecified> {
-        let key: [u8; 32] = generate(&SystemRandom::new())?.expose();
+    pub fn new(shared_key: Option<[u8; 32]>) -> Result<Self, Unspecified> {
+        let key = shared_key.unwrap_or(generate(&SystemRandom::new())?.expose());
         Ok(Self(LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, &key)?)))
     }
 
@@ -61,7 +61,7 @@ mod tests {
         credentials.add_token("t", fingerprint(b"s"), &Rules::default(), None).unwrap();
         let pass = credentials.verify(b"Bearer s").ok().unwrap();
         let (tickets, stream) =
-            (Tickets::new().unwrap(), Source::parse_encoded("topic/t").unwrap());
+            (Tickets::new(None).unwrap(), Source::parse_encoded("topic/t").unwrap());
         for (expires, end) in [(None, 3_600_000), (Some(Timestamp(5)), 5)] {
             let pass = Pass { expires, ..pass.clone() };
             let ticket = tickets.issue(&pass, &stream, Timestamp(0)).unwrap();

@@ -92,7 +92,7 @@ impl Gateway {
         let (address, private) = match request.message.reply_to.clone() {
             Some(own) => (own, None),
             None => {
-                let temporary = self.broker.temporary(request.kind(options)).await?;
+                let temporary = self.broker.temporary(request.kind(options), self.mark).await?;
                 let private = self.inboxes.open_private(temporary);
                 (Address::Inbox(private.id.clone()), Some(private))
             }
@@ -136,7 +136,7 @@ impl Gateway {
     }
 
     async fn send_with_new_inbox(&self, request: Request, options: &Options) -> Result<Committed> {
-        let temporary = self.broker.temporary(request.kind(options)).await?;
+        let temporary = self.broker.temporary(request.kind(options), self.mark).await?;
         let id = temporary.id.clone();
         let reply_to = suffixed(Address::Inbox(id.clone()), options)?;
         let retriable = request.commit.idempotency.is_some();

@@ -8,7 +8,6 @@ use parking_lot::Mutex;
 use tokio::task::yield_now;
 use tokio::time::{Instant, interval_at, sleep};
 
-use super::Cursor;
 use super::shelf::Shelf;
 use super::window::{Entry, Window};
 use crate::broker::{Guard, Sink};
@@ -58,7 +57,7 @@ pub fn sink(shelf: Arc<Mutex<Shelf>>, window: Arc<Window>) -> Sink {
     // A broker that loses the feed drops the sink, and so ends the window.
     let end_on_drop = window.ending.clone().drop_guard();
     // Keeps publishers in order without holding up readers while an event is written.
-    let last = Mutex::new(Cursor { window: window.id, position: 0 });
+    let last = Mutex::new(window.cursor(0));
     Arc::new(move |message| {
         let _ = &end_on_drop;
         let mut cursor = last.lock();

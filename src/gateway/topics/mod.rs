@@ -40,6 +40,10 @@ impl Windows {
         Self(Arc::new(Mutex::new(Shelf::new(limits))))
     }
 
+    pub fn mark_cursors(&self, mark: &'static str) {
+        self.0.lock().mark = mark;
+    }
+
     /// A reader at the end of the window on `topics`. If there is none, `listen` starts its feed.
     async fn open<F: Future<Output = Result<Guard>> + Send + 'static>(
         &self,

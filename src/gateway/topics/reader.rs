@@ -31,7 +31,7 @@ pub fn gap() -> Error {
 
 impl Reader {
     pub fn cursor(&self) -> Cursor {
-        Cursor { window: self.window.id, position: self.position }
+        self.window.cursor(self.position)
     }
 
     /// Goes back to `cursor`. If it was never this window's, the reader stays where it is.

@@ -32,6 +32,7 @@ impl Default for TopicLimits {
 #[derive(Default)]
 pub struct Shelf {
     limits: TopicLimits,
+    pub mark: &'static str,
     bytes: usize,
     open: HashMap<Pattern, Arc<Window>>,
     /// Those that hold anything, by their bytes and id.
@@ -71,7 +72,7 @@ impl Shelf {
             self.close(&longest_unread);
         }
         let id = getrandom::u64().map_err(|e| Kind::BrokerUnavailable.because(e.to_string()))?;
-        let window = Arc::new(Window::new(id, topics.clone(), stopping.child_token()));
+        let window = Arc::new(Window::new(id, self.mark, topics.clone(), stopping.child_token()));
         self.open.insert(topics.clone(), window.clone());
         Ok(window)
     }

@@ -19,6 +19,7 @@ use crate::wire::events;
 
 pub struct Window {
     pub id: u64,
+    mark: &'static str,
     pub topics: Pattern,
     /// Changed only through the shelf, which counts its bytes.
     pub log: RwLock<Log>,
@@ -35,9 +36,14 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn new(id: u64, topics: Pattern, ending: CancellationToken) -> Self {
+    pub fn cursor(&self, position: u64) -> Cursor {
+        Cursor { window: self.id, position, mark: self.mark }
+    }
+
+    pub fn new(id: u64, mark: &'static str, topics: Pattern, ending: CancellationToken) -> Self {
         Self {
             id,
+            mark,
             topics,
             log: RwLock::default(),
             readers: AtomicUsize::new(0),

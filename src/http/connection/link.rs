@@ -52,7 +52,7 @@ impl Handover {
         self.claims.is_empty()
     }
 
-    fn complete(self) {
+    pub fn complete(self) {
         self.claims.into_iter().for_each(if self.leased { Claim::keep } else { Claim::consume });
     }
 }
@@ -163,7 +163,7 @@ impl Exchange {
         *self.handover.lock() = Handover { claims, leased };
     }
 
-    pub(super) fn take_handover(&self) -> Handover {
+    pub fn take_handover(&self) -> Handover {
         std::mem::take(&mut self.handover.lock())
     }
 }

@@ -27,7 +27,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
-pub use link::Exchange;
+pub use link::{Exchange, Handover};
 pub use tls::Certificate;
 
 use self::link::Link;

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::gateway::Action;
 use crate::http::call::{Call, compute};
 use crate::http::openapi::{Answer, Operation};
-use crate::http::respond;
+use crate::http::{cluster, respond};
 use crate::wire::documents::{Failure, Failures};
 use crate::wire::options::Opt;
 use crate::wire::{content, problem, read_receipts};
@@ -50,12 +50,15 @@ async fn settle_one(mut call: Box<Call>, action: Action) -> Result<Response> {
 async fn settle_many(mut call: Box<Call>, action: Action) -> Result<Response> {
     let limits = call.app.limits;
     let (body, _share) = call.body(limits.batch()).await?;
-    let receipts = compute(body.len(), move || read_receipts(&body, &limits)).await?;
+    let mut receipts = compute(body.len(), move || read_receipts(&body, &limits)).await?;
+    let elsewhere = cluster::settle_elsewhere(&mut call, &mut receipts);
     let receipts: Vec<_> = receipts.into_iter().map(Receipt).collect();
     let failures = call.app.gateway.settle(&receipts, action, &call.head.options).await?;
     let failed = failures.into_iter().filter_map(|(index, error)| {
         let (_, code) = problem::status_and_code(error.kind);
         Some(Failure { receipt: receipts.get(index)?.0.clone(), code: code.to_owned() })
     });
-    Ok(respond::document(&Failures { failed: failed.collect() }))
+    let mut failed: Vec<_> = failed.collect();
+    failed.extend(elsewhere.await);
+    Ok(respond::document(&Failures { failed }))
 }

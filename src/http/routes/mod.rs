@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::Request;
+use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on_service};
 use futures_util::FutureExt;
@@ -24,10 +25,10 @@ use http::{Method, Uri};
 use tower::service_fn;
 use utoipa::openapi::HttpMethod;
 
-use super::App;
 use super::call::Call;
 use super::door::{self, Needs};
 use super::openapi::Operation;
+use super::{App, cluster};
 use crate::error::{Error, Kind, Result};
 use crate::gateway::access::Right;
 
@@ -47,6 +48,10 @@ impl Operation {
         F: Future<Output = Result<Response>> + Send + 'static,
     {
         let (method, accepted) = (filter(&self.method), self.options);
+        let handler = move |call: Box<Call>| match call.app.cluster.clone() {
+            None => Either::Left(handler(call)),
+            Some(ours) => Either::Right(cluster::route(ours, call, handler.clone()).boxed()),
+        };
         let mount = move |app: Arc<App>| {
             let service = service_fn(move |request: Request| {
                 let Some(caller) = door::recognize(&app, needs, &request) else {
@@ -101,7 +106,14 @@ pub fn router(app: &Arc<App>) -> Router {
         // A parameter is the rest of the path, slashes and all.
         router.route(&operation.path.replace('{', "{*"), mount(app.clone()))
     };
-    all().fold(service::pages(), mount).fallback(not_found).method_not_allowed_fallback(not_allowed)
+    let router = all()
+        .fold(service::pages(), mount)
+        .fallback(not_found)
+        .method_not_allowed_fallback(not_allowed);
+    match app.cluster.clone() {
+        Some(ours) => router.layer(from_fn_with_state(ours, cluster::meet)),
+        None => router,
+    }
 }
 
 /// Gives every request the same refusal, and closes its connection.

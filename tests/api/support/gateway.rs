@@ -111,3 +111,7 @@ impl Deref for Gateway {
         &self.client
     }
 }
+
+/// The configuration of a gateway that is one of several, on whichever port it gets.
+pub const MEMBER: &str =
+    "advertise = 'http://127.0.0.1:0'\ncluster-secret = 'known to all the gateways'\n";

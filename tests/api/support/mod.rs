@@ -18,7 +18,7 @@ pub use client::Client;
 pub use connection::Connection;
 pub use destination::Destination;
 pub use endpoint::{ClosedEndpoint, Endpoint};
-pub use gateway::{Gateway, outside_broker};
+pub use gateway::{Gateway, MEMBER, outside_broker};
 pub use launch::Launch;
 pub use request::Request;
 pub use serde_json::{Value, json};

@@ -51,7 +51,7 @@ impl Ticket {
     }
 
     pub fn read(seal: &Seal, receipt: &Receipt) -> Option<Self> {
-        let content = seal.open(Purpose::Receipt, &receipt.0)?;
+        let content = seal.open(Purpose::Receipt, receipt.unmarked())?;
         let fields: [[u8; 8]; 4] = content.as_chunks().0.try_into().ok()?;
         let [feed, serial, lease, key] = fields.map(u64::from_le_bytes);
         Some(Self { feed, serial, lease, key })

@@ -9,10 +9,11 @@ use sha2::{Digest, Sha256};
 use super::codec::Item;
 use super::sections::{Field, Sections};
 use super::{
-    ATTEMPTS, JMS_REPLY_TO, Mapping, ORIGIN, REPLY_SUFFIX, RETURN_COUNTS, SUFFIX, TRACEPARENT,
-    body, is_reserved, suffixed,
+    ATTEMPTS, JMS_REPLY_TO, Mapping, ORIGIN, REPLY_MARK, REPLY_SUFFIX, RETURN_COUNTS, SUFFIX,
+    TRACEPARENT, body, is_reserved, suffixed,
 };
 use crate::broker::amqp::dialect::NodeKind;
+use crate::broker::mark;
 use crate::message::{
     Address, MAX_PRIORITY, Message, MessageId, MessageType, Name, Source, Text, Timestamp,
 };
@@ -60,7 +61,8 @@ impl Mapping<'_> {
         message.group = text(Field::GroupId);
         message.reply_to = sections.get(Field::ReplyTo).text().and_then(|address| {
             let kind = sections.annotation(JMS_REPLY_TO).integer().and_then(NodeKind::numbered);
-            self.address(address, kind, sections.annotation(REPLY_SUFFIX).text())
+            let (_, mark) = mark::split(sections.annotation(REPLY_MARK).text().unwrap_or_default());
+            self.address(address, kind, mark, sections.annotation(REPLY_SUFFIX).text())
         });
 
         let properties_fit = read_properties(&sections, &mut message);

@@ -14,6 +14,7 @@ pub use inbound::Incoming;
 
 use super::dialect::{Dialect, Node, NodeKind};
 use super::seal::{Purpose, Seal};
+use crate::broker::mark;
 use crate::error::{Error, Kind, Result};
 use crate::message::{Address, MessageType, Name};
 
@@ -28,6 +29,7 @@ const RETURN_COUNTS: [&str; 2] = ["x-delivery-count", "x-acquired-count"];
 const CONTENT_TYPE: &str = "x-opt-jmsgate-content-type";
 const SUFFIX: &str = "x-opt-jmsgate-suffix";
 const REPLY_SUFFIX: &str = "x-opt-jmsgate-reply-suffix";
+const REPLY_MARK: &str = "x-opt-jmsgate-reply-mark";
 const ATTEMPTS: &str = "x-opt-jmsgate-attempts";
 const ORIGIN: &str = "x-opt-jmsgate-origin";
 
@@ -62,14 +64,14 @@ pub fn inbox_gone() -> Error {
 
 impl Mapping<'_> {
     /// Anyone may send to an inbox, so its id is sealed: a made-up one could name any queue.
-    pub fn inbox(self, node: &Node) -> Result<Name> {
+    pub fn inbox(self, node: &Node, mark: &str) -> Result<Name> {
         let content = [&[node.kind as u8], node.address.as_bytes()].concat();
-        Name::new(&self.seal.close(Purpose::Inbox, content))
+        Name::new(&(self.seal.close(Purpose::Inbox, content) + mark))
     }
 
     pub fn node(self, address: &Address) -> Result<Node> {
         let inbox = |id: &str| {
-            let content = self.seal.open(Purpose::Inbox, id.split('/').next()?)?;
+            let content = self.seal.open(Purpose::Inbox, mark::split(id.split('/').next()?).0)?;
             let (kind, address) = content.split_first()?;
             let address = String::from_utf8(address.to_vec()).ok()?;
             Some(Node { kind: NodeKind::numbered((*kind).into())?, address })
@@ -82,13 +84,19 @@ impl Mapping<'_> {
     }
 
     /// A destination whose name we would refuse can still be replied to, as an inbox.
-    fn address(self, text: &str, hint: Option<NodeKind>, suffix: Option<&str>) -> Option<Address> {
+    fn address(
+        self,
+        text: &str,
+        hint: Option<NodeKind>,
+        mark: &str,
+        suffix: Option<&str>,
+    ) -> Option<Address> {
         let (node, name) = self.dialect.read(text, hint);
         let named = name.and_then(|name| match node.kind {
             NodeKind::Topic => Name::new(&name).map(Address::Topic).ok(),
             _ => Name::of_queue(&name).map(Address::Queue).ok(),
         });
-        named.or_else(|| Some(suffixed(self.inbox(&node).ok()?, suffix)))
+        named.or_else(|| Some(suffixed(self.inbox(&node, mark).ok()?, suffix)))
     }
 }
 

@@ -6,9 +6,10 @@ use super::codec::Item;
 use super::sections::{Field, Sections};
 use super::{
     CONTENT_TYPE, DELIVERY_TIME, DUPLICATE_ID, JMS_DESTINATION, JMS_REPLY_TO, JMS_TYPE,
-    MESSAGE_TYPES, Mapping, REPLY_SUFFIX, SUFFIX, TRACEPARENT, body, is_reserved,
+    MESSAGE_TYPES, Mapping, REPLY_MARK, REPLY_SUFFIX, SUFFIX, TRACEPARENT, body, is_reserved,
 };
 use crate::broker::amqp::dialect::Node;
+use crate::broker::mark;
 use crate::error::{Kind, Result};
 use crate::message::{Address, Message, MessageId, Text, Timestamp};
 
@@ -23,6 +24,12 @@ fn text(text: &Option<Text>) -> Option<Item<'_>> {
 fn suffix(address: &Address) -> Option<Item<'_>> {
     let Address::Inbox(name) = address else { return None };
     name.split_once('/').map(|(_, suffix)| Item::String(suffix))
+}
+
+fn inbox_mark(address: &Address) -> Option<Item<'_>> {
+    let Address::Inbox(name) = address else { return None };
+    let (_, mark) = mark::split(name.split('/').next()?);
+    (!mark.is_empty()).then_some(Item::String(mark))
 }
 
 impl Mapping<'_> {
@@ -60,6 +67,7 @@ impl Mapping<'_> {
         if let Some(node) = &reply_to {
             sections.set(Field::ReplyTo, Item::String(&node.address));
             sections.annotate(JMS_REPLY_TO, Item::Byte(node.kind as i8));
+            sections.annotate(REPLY_MARK, message.reply_to.as_ref().and_then(inbox_mark));
             sections.annotate(REPLY_SUFFIX, message.reply_to.as_ref().and_then(suffix));
         }
 

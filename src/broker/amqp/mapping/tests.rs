@@ -142,7 +142,7 @@ fn an_inbox_address_names_its_node_and_cannot_be_made_up() {
         (&RABBITMQ, "/exchanges/replies/key"),
     ] {
         let mapping = Mapping { dialect, seal };
-        let inbox = mapping.address(address, None, Some("a/b")).unwrap();
+        let inbox = mapping.address(address, None, ".mark", Some("a/b")).unwrap();
         assert!(inbox.kind() == "inbox" && inbox.name().ends_with("/a/b"), "{inbox}");
         assert!(address.ends_with(&mapping.node(&inbox).unwrap().address));
         assert_eq!(Mapping { dialect, seal: other }.node(&inbox), Err(inbox_gone()));
