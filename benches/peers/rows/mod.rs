@@ -4,6 +4,7 @@ mod backlog;
 mod cycle;
 mod fan_out;
 mod footprint;
+mod provider;
 mod reply;
 mod selector;
 mod send;
@@ -23,7 +24,7 @@ pub struct Row {
     pub run: fn(&Bench) -> LocalBoxFuture<'_, Result<Vec<Line>>>,
 }
 
-static ROWS: [Row; 13] = [
+static ROWS: [Row; 15] = [
     send::MANY_CONNECTIONS,
     send::ONE_CONNECTION,
     send::BATCHES,
@@ -33,6 +34,8 @@ static ROWS: [Row; 13] = [
     send::NON_PERSISTENT,
     reply::ROW,
     fan_out::ROW,
+    provider::ARTEMIS,
+    provider::ACTIVEMQ,
     backlog::ROW,
     selector::ROW,
     footprint::LONG_POLLS,

@@ -11,7 +11,15 @@ use crate::load::http::{Connection, Request};
 use crate::process::Process;
 
 pub async fn start(binary: &Path, directory: &Path) -> Result<(Process, u16)> {
-    let arguments = ["serve", "--listen", "127.0.0.1:0", "--data", "data"];
+    start_with(binary, directory, ["--data", "data"]).await
+}
+
+pub async fn start_with(
+    binary: &Path,
+    directory: &Path,
+    flag: [&str; 2],
+) -> Result<(Process, u16)> {
+    let arguments = ["serve", "--listen", "127.0.0.1:0"].into_iter().chain(flag);
     let mut process = Process::spawn(Command::new(binary).args(arguments), directory)?;
     let port = process.announced_port().await?;
     once_answering(process, port, Request::get("/readyz", "*/*")).await

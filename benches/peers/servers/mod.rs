@@ -3,6 +3,7 @@
 pub mod ceiling;
 pub mod gateway;
 pub mod nchan;
+pub mod provider;
 pub mod queued;
 mod setup;
 mod webdis;

@@ -23,6 +23,7 @@ public final class Broker {
     }
   }
 
+  /** Runs until it is stopped. */
   public static void main(String[] args) throws Exception {
     var broker = new BrokerService();
     broker.setDataDirectory(args[0]);

@@ -28,6 +28,7 @@ public final class Broker {
     }
   }
 
+  /** Runs until it is stopped. */
   public static void main(String[] args) throws Exception {
     var config = new ConfigurationImpl();
     config.setBrokerInstance(new File(args[0]));

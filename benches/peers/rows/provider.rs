@@ -1,0 +1,93 @@
+//! Through the gateway to an outside broker, beside that broker's own Java client.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::{KIB, Row};
+use crate::Bench;
+use crate::load::http::{Connection, Request};
+use crate::load::{self, MOST_STEPS, Tally, filler};
+use crate::report::Line;
+use crate::report::Target::AtLeast;
+use crate::rounds::median;
+use crate::servers::gateway;
+use crate::servers::provider::Provider;
+
+const CONNECTIONS: usize = 64;
+
+pub const ARTEMIS: Row = Row {
+    name: "provider-artemis",
+    method: "one broker serves both in turn, after a round that warms the JVMs up. Each sends \
+             persistent messages, one at a time on each connection, and then receives them all. Java \
+             has a prefetch of 1 and waits for each ack; HTTP clients lease, and give `ack` with \
+             their next receive. The gateway's figures include its clients' share of the cores.",
+    run: |bench| Box::pin(compare(bench, "artemis")),
+};
+
+pub const ACTIVEMQ: Row = Row {
+    name: "provider-activemq",
+    method: "as `provider-artemis`, on ActiveMQ Classic.",
+    run: |bench| Box::pin(compare(bench, "activemq")),
+};
+
+async fn compare(bench: &Bench, broker: &str) -> Result<Vec<Line>> {
+    let body = filler(KIB);
+    let (provider, url) = Provider::start(bench, broker).await?;
+    let mut java = provider.java_client(CONNECTIONS, &body)?;
+    let (_gateway, port) =
+        gateway::start_with(&bench.jmsgate, provider.directory(), ["--broker", &url]).await?;
+    let mut connections = Vec::new();
+    for _ in 0..CONNECTIONS {
+        connections.push(Connection::open(port).await?);
+    }
+
+    let (send, mut rounds) = (gateway::send(&body, 1), Vec::new());
+    for _ in 0..=bench.rounds {
+        let java_sent = java.send(bench.duration).await?;
+        let java_received = java.receive(java_sent.count).await?;
+        let sent = load::repeat(&mut connections, MOST_STEPS, bench.duration, async |one, _| {
+            one.call(&send).await.map(drop)
+        });
+        let sent = sent.await?;
+        let received = receive(&mut connections, sent.count, &body).await?;
+        let rates = [sent, java_sent, received, java_received].map(Tally::rate);
+        eprintln!(
+            "  sends {:.0}, Java {:.0}; receives {:.0}, Java {:.0}",
+            rates[0], rates[1], rates[2], rates[3]
+        );
+        rounds.push(rates);
+    }
+    let [sends, java_sends, receives, java_receives] =
+        std::array::from_fn(|kind| median(rounds[1..].iter().map(|rates| rates[kind]).collect()));
+    let line = |what, figure, java| {
+        Line::new(format!("{what} 1 KiB, {CONNECTIONS} connections"), figure, "msg/s")
+            .against(("the broker's Java client", java))
+            .must(AtLeast(0.7))
+            .aim(AtLeast(0.9))
+    };
+    Ok(vec![line("send", sends, java_sends), line("lease and ack", receives, java_receives)])
+}
+
+/// Leases and acknowledges `count` messages, which must be all that the queue holds.
+async fn receive(connections: &mut [Connection], count: usize, body: &str) -> Result<Tally> {
+    let receipts = RefCell::new(Vec::<String>::new());
+    let leasing = load::repeat(connections, count, Duration::MAX, async |connection, _| {
+        let ack = receipts.borrow_mut().pop().map(|receipt| format!("&ack={receipt}"));
+        let lease = gateway::receive(&format!("lease=60s{}", ack.unwrap_or_default()));
+        let leased = connection.call(&lease).await?;
+        ensure!(leased.body == body.as_bytes(), "a message is missing or has changed");
+        receipts.borrow_mut().push(leased.header("jms-receipt")?.to_owned());
+        Ok(())
+    });
+    let mut tally = leasing.await?;
+    let last = receipts.take();
+    let acking = load::repeat(connections, last.len(), Duration::MAX, async |connection, index| {
+        connection.call(&Request::post(format!("/jms/ack/{}", last[index]), "")).await.map(drop)
+    });
+    tally.elapsed += acking.await?.elapsed;
+    let status = connections[0].call(&gateway::lease(1)).await?.status;
+    ensure!(status == 204, "the queue holds more messages than were sent");
+    Ok(tally)
+}
