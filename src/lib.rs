@@ -1,7 +1,7 @@
 //! jmsgate: the JMS messaging model over plain HTTP.
 //!
 //! Each module imports only from those listed after it: `cli`, `client`, `http`, `gateway`,
-//! `broker`, `wire`, `selector`, `message`, `error`. `docs/architecture.md` follows a message
+//! `broker`, `wire`, `selector`, `message`, `metrics`, `error`. `docs/architecture.md` follows a message
 //! through them.
 
 pub mod broker;
@@ -11,5 +11,6 @@ pub mod error;
 pub mod gateway;
 pub mod http;
 pub mod message;
+pub mod metrics;
 pub mod selector;
 pub mod wire;

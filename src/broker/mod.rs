@@ -20,6 +20,7 @@ pub use settings::{Backoff, Settings, SettingsChange};
 use crate::error::{Error, Kind, Result};
 pub use crate::message::TemporaryKind;
 use crate::message::{Message, MessageId, Name, Pattern, Source};
+use crate::metrics::Metric;
 use crate::selector::Selector;
 
 /// Takes each message of a live topic feed. It must not block.
@@ -94,6 +95,9 @@ pub trait Broker: Send + Sync {
     }
 
     fn capabilities(&self) -> Capabilities;
+
+    /// About the broker as a whole. It must not wait for anything.
+    fn metrics(&self) -> Vec<Metric>;
 
     /// Whether a send could be accepted now, and if not, why.
     fn ready(&self) -> Result<()>;

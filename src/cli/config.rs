@@ -9,6 +9,7 @@ use clap::builder::BoolishValueParser;
 use super::Fatal;
 use super::cluster::Membership;
 use super::file::{self, File};
+use super::logs::Logs;
 use super::secrets::Secrets;
 use super::values::{BrokerChoice, Listen, Origin, Size};
 use crate::broker::{Settings, SettingsChange, amqp, embedded};
@@ -40,11 +41,14 @@ pub struct Flags {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     allow_anonymous: Option<bool>,
+    #[command(flatten)]
+    logs: Logs,
 }
 
 pub struct Config {
     pub file: Option<PathBuf>,
     pub secrets: Secrets,
+    pub logs: Logs,
     pub listen: SocketAddr,
     pub membership: Option<Membership>,
     pub aliases: Aliases,
@@ -110,10 +114,14 @@ impl Config {
         Ok(Self {
             file: flags.config,
             secrets,
+            logs: Logs {
+                log_format: flags.logs.log_format.or(file.log_format),
+                log_level: flags.logs.log_level.or(file.log_level),
+            },
             listen,
             membership,
             broker,
-            http: http_config(access, &file.limits),
+            http: http_config(access, &file),
             topics: topic_limits(&file.limits),
             webhooks: file.webhook.into_iter().map(|webhook| webhook.0).collect(),
             aliases: file.alias.into_iter().map(|(alias, real)| (alias.0, real.0)).collect(),
@@ -176,7 +184,8 @@ fn bytes<const MIN: u64, const MAX: u64>(size: Option<Size<MIN, MAX>>, default: 
     size.map_or(default, |size| size.0)
 }
 
-fn http_config(access: http::Access, given: &file::Limits) -> http::Config {
+fn http_config(access: http::Access, file: &File) -> http::Config {
+    let given = &file.limits;
     let default = http::Config::default();
     let usual = default.limits;
     let limits = wire::Limits {
@@ -200,5 +209,9 @@ fn http_config(access: http::Access, given: &file::Limits) -> http::Config {
         max_connections: given.connections.map_or(default.max_connections, |count| count.0),
         request_timeout: given.request_timeout.map_or(default.request_timeout, |period| period.0),
         bodies_bytes: given.bodies_memory.map_or(default.bodies_bytes, Size::usize),
+        metrics_destinations: given
+            .metrics_destinations
+            .map_or(default.metrics_destinations, |count| count.0),
+        activemq_api: file.activemq_api,
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs::UTF_8;
 use serde::Deserialize;
 
+use super::logs;
 use super::secrets::{Jwt, Secret, Tls, Token};
 use super::values::{
     BrokerChoice, Count, Destination, Factor, Listen, Origin, Period, Place, Queue, Size,
@@ -34,6 +35,9 @@ pub struct File {
     pub destination: BTreeMap<Place, Retries>,
     pub allow_anonymous: Option<bool>,
     pub auto_create: Option<bool>,
+    pub activemq_api: bool,
+    pub log_format: Option<logs::Format>,
+    pub log_level: Option<logs::Level>,
     pub forget_after: Option<Period>,
     pub alias: BTreeMap<Destination, Destination>,
     pub token: Vec<Token>,
@@ -73,6 +77,7 @@ pub struct Limits {
     pub inbox_memory: Option<Memory>,
     pub idempotency_memory: Option<Memory>,
     pub leased_memory: Option<Budget>,
+    pub metrics_destinations: Option<Count<100_000>>,
 }
 
 /// The settings of an outside broker's destination.

@@ -7,6 +7,7 @@ mod config;
 mod data;
 mod exit;
 mod file;
+mod logs;
 mod reload;
 mod remote;
 mod secrets;

@@ -1,6 +1,5 @@
 //! `jmsgate serve`
 
-use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::thread::available_parallelism;
 
@@ -20,13 +19,7 @@ use crate::http;
 use crate::http::cluster::Cluster;
 
 pub fn run(mut config: Config) -> Result<(), Fatal> {
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        // Reporting a failed write would panic, and a closed log is no reason to stop.
-        .log_internal_errors(false)
-        .init();
+    config.logs.start();
     raise_open_files_limit();
     if let Some(files) = getrlimit(Resource::Nofile).current {
         config.http.max_connections = config.http.max_connections.min(room_for_connections(files));

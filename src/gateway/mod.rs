@@ -5,6 +5,7 @@ mod aliases;
 mod idempotency;
 mod inbox;
 mod manage;
+mod metrics;
 mod ping;
 mod receive;
 mod reply;
@@ -22,7 +23,7 @@ pub use aliases::Aliases;
 pub use receive::Action;
 pub use request::{Outcome, Sent};
 pub use streams::Piece;
-pub use topics::{Cursor, Entry, Heard, TopicLimits};
+pub use topics::{Cursor, Entry, Heard, Poller, TopicLimits};
 pub use webhook::{SigningSecret, WebhookConfig, Webhooks};
 
 use self::access::Gatekeeper;
@@ -43,6 +44,7 @@ pub struct Gateway {
     mark: &'static str,
     stopping: CancellationToken,
     windows: topics::Windows,
+    bookmarks: topics::Bookmarks,
 }
 
 impl Gateway {
@@ -60,6 +62,7 @@ impl Gateway {
             mark: "",
             stopping: CancellationToken::new(),
             windows: topics::Windows::new(topics),
+            bookmarks: topics::Bookmarks::default(),
         }
     }
 

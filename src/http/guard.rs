@@ -8,13 +8,14 @@ use axum::Router;
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use futures_util::future::{Either, ready};
-use http::header::{ALLOW, HOST, ORIGIN, RETRY_AFTER};
+use http::header::{ALLOW, HOST, ORIGIN, RETRY_AFTER, USER_AGENT};
 use http::uri::Authority;
-use http::{HeaderName, HeaderValue, Method, Request};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request};
 use hyper::body::Incoming;
 use tower::{Layer, Service, ServiceExt, service_fn};
 use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
 
+use super::observer::REQUEST_ID;
 use crate::error::{Kind, Result};
 use crate::wire::headers;
 
@@ -62,8 +63,9 @@ impl Guard {
     pub fn new(access: Access, router: Router) -> Self {
         let of_messages =
             headers::OF_MESSAGES.iter().map(|(name, _)| HeaderName::from_static(name));
-        let exposed: Vec<_> =
-            of_messages.chain([headers::DUPLICATE, headers::KEY, RETRY_AFTER, ALLOW]).collect();
+        let exposed: Vec<_> = of_messages
+            .chain([headers::DUPLICATE, headers::KEY, REQUEST_ID.clone(), RETRY_AFTER, ALLOW])
+            .collect();
         // This only ever sees origins that have passed the check.
         let cors = CorsLayer::new()
             .allow_origin(AllowOrigin::mirror_request())
@@ -145,6 +147,27 @@ impl Access {
             "pages from {origin:?} may not call this gateway; list that origin with --cors-origin"
         )))
     }
+}
+
+/// For a GET that removes a message, once it has passed the guard. Over plain HTTP a browser says
+/// nothing of where a link or an image came from, and it prefetches what is typed. So it has to show
+/// that it calls for the gateway's own page, or for an origin that the guard has let in.
+pub fn require_intent(headers: &HeaderMap) -> Result<()> {
+    let site = headers.get(&FETCH_SITE).map(text);
+    // Every browser names an engine. PowerShell says "Mozilla" too, but names none.
+    let names_engine = |agent: &HeaderValue| {
+        let agent = String::from_utf8_lossy(agent.as_bytes());
+        ["Gecko", "Trident"].into_iter().any(|engine| agent.contains(engine))
+    };
+    let is_browser = site.is_some() || headers.get(USER_AGENT).is_some_and(names_engine);
+    let is_script = site == Some("same-origin") || headers.contains_key(ORIGIN);
+    if is_browser && !is_script {
+        return Err(Kind::OriginNotAllowed.because(
+            "this GET would remove a message, and a link or another site may have caused it; use \
+             DELETE instead",
+        ));
+    }
+    Ok(())
 }
 
 /// A value that is not ASCII names nothing that is allowed.

@@ -6,6 +6,7 @@ pub mod cluster;
 mod connection;
 mod door;
 mod guard;
+mod observer;
 pub mod openapi;
 mod respond;
 mod routes;
@@ -36,6 +37,9 @@ pub struct Config {
     pub request_timeout: Duration,
     /// For all request bodies that are being read or stored.
     pub bodies_bytes: usize,
+    /// How many destinations the metrics cover.
+    pub metrics_destinations: usize,
+    pub activemq_api: bool,
 }
 
 impl Default for Config {
@@ -48,6 +52,8 @@ impl Default for Config {
             max_connections: 100_000,
             request_timeout: Duration::from_secs(30),
             bodies_bytes: 256 << 20,
+            metrics_destinations: 1000,
+            activemq_api: false,
         }
     }
 }
@@ -58,4 +64,7 @@ struct App {
     limits: Limits,
     bodies: body::Reader,
     cluster: Option<Arc<cluster::Cluster>>,
+    observer: Arc<observer::Observer>,
+    metrics_destinations: usize,
+    activemq_api: bool,
 }

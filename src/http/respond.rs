@@ -23,7 +23,7 @@ pub fn inert(mut headers: HeaderMap, body: impl Into<Body>) -> Response {
     response
 }
 
-fn typed(content_type: &'static str, body: Vec<u8>) -> Response {
+pub fn typed(content_type: &'static str, body: Vec<u8>) -> Response {
     let mut headers = HeaderMap::with_capacity(6);
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     inert(headers, body)
@@ -45,7 +45,10 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let (status, _) = problem::status_and_code(self.kind);
         let seconds = if let Kind::RateLimited { seconds } = self.kind { seconds } else { 1 };
+        let kind = self.kind;
         let mut response = typed(problem::CONTENT_TYPE, documents::write(&Problem::from(self)));
+        // For the log.
+        response.extensions_mut().insert(kind);
         *response.status_mut() = status;
         if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
             response.headers_mut().insert(RETRY_AFTER, seconds.into());

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::connection::Connector;
 use super::guard::Guard;
+use super::observer::Observer;
 use super::{App, Config, body, routes};
 use crate::error::Kind;
 use crate::gateway::Gateway;
@@ -46,9 +47,18 @@ pub async fn serve<T>(
         max_connections,
         request_timeout,
         bodies_bytes,
+        ..
     } = config;
     let bodies = body::Reader::new(bodies_bytes, request_timeout);
-    let app = Arc::new(App { gateway, limits, bodies, cluster });
+    let app = Arc::new(App {
+        gateway,
+        limits,
+        bodies,
+        cluster,
+        observer: Arc::new(Observer::new(routes::names())),
+        metrics_destinations: config.metrics_destinations,
+        activemq_api: config.activemq_api,
+    });
     let crowded = Kind::LimitReached.because(format!(
         "{max_connections} connections are open; close some, or raise limits.connections and the \
          limit on open files"
@@ -56,7 +66,8 @@ pub async fn serve<T>(
     let refusing = Arc::new(Guard::new(access.clone(), routes::refusing(crowded)));
     let serving = Arc::new(Guard::new(access, routes::router(&app)));
     let stopping = CancellationToken::new();
-    let connector = Connector::new(certificate, request_timeout, stopping.clone());
+    let connector =
+        Connector::new(certificate, request_timeout, app.observer.clone(), stopping.clone());
 
     let (mut served, mut turned_away) = (JoinSet::new(), JoinSet::new());
     // A few connections past the limit are accepted, only to be told about it.

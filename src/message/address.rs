@@ -236,7 +236,8 @@ impl Source {
         }
     }
 
-    fn parse_address(text: &str) -> Result<Self> {
+    /// Reads an address with no percent-decoding and no subscription.
+    pub fn parse_address(text: &str) -> Result<Self> {
         match split(text)? {
             ("topic", pattern) => Pattern::new(pattern).map(Self::Topic),
             _ => Address::parse(text).map(|address| Self::from(&address)),

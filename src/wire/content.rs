@@ -94,6 +94,11 @@ impl Charset {
     }
 }
 
+/// Whether `body` is text in the charset that `content_type` declares, or else in UTF-8.
+pub fn is_valid_text(content_type: Option<&str>, body: &[u8]) -> bool {
+    Charset::of(content_type).admits(body)
+}
+
 /// Whether the UTF-8 in `body` means the same in the charset that `content_type` declares.
 pub fn reads_as_utf8(content_type: Option<&str>, body: &[u8]) -> bool {
     match Charset::of(content_type) {

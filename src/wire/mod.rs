@@ -1,5 +1,6 @@
 //! What clients read and write: options, envelopes, descriptions and problem documents.
 
+pub mod activemq;
 pub mod content;
 pub mod documents;
 mod draft;

@@ -3,7 +3,7 @@
 //! One connection carries receives, transactions and inboxes, which a broker ties to the
 //! connection that began them. Plain sends spread over more where the dialect gains from that.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ use super::dialect::{Dialect, Product};
 use super::peer::{Parcel, Peer};
 use super::protocol::{Dialer, unavailable};
 use crate::error::{Error, Kind, Result};
+use crate::metrics::{Metric, Reading};
 
 /// The pauses between the five attempts that need no request to prompt them.
 const PAUSES: [u64; 4] = [100, 200, 400, 800];
@@ -47,14 +48,16 @@ pub struct Pool {
     lanes: OnceLock<Vec<Lane>>,
     dialect: parking_lot::Mutex<Option<&'static Dialect>>,
     closed: CancellationToken,
+    losses: AtomicU64,
 }
 
 impl Pool {
     pub async fn start(dialer: Dialer, auto_create: bool) -> Arc<Self> {
         let status = watch::Sender::new(Status::Retrying(unavailable("not connected yet")));
         let mut first_attempt = status.subscribe();
-        let (prompt, lanes, dialect, closed) = Default::default();
-        let pool = Arc::new(Self { dialer, auto_create, status, prompt, lanes, dialect, closed });
+        let (prompt, lanes, dialect, closed, losses) = Default::default();
+        let pool =
+            Arc::new(Self { dialer, auto_create, status, prompt, lanes, dialect, closed, losses });
         let this = pool.clone();
         tokio::spawn(async move { this.closed.run_until_cancelled(this.stay_connected()).await });
         let _ = timeout(5 * PROMPTED_WAIT, first_attempt.changed()).await;
@@ -79,6 +82,7 @@ impl Pool {
                 }
             };
             tracing::warn!("{error}");
+            self.losses.fetch_add(1, Ordering::Relaxed);
             self.status.send_replace(Status::Retrying(error));
             // A broker that hangs up as soon as it has opened is not hammered.
             sleep(Duration::from_millis(PAUSES[0])).await;
@@ -155,6 +159,21 @@ impl Pool {
     /// That of the last broker that answered.
     pub fn dialect(&self) -> Option<&'static Dialect> {
         *self.dialect.lock()
+    }
+
+    pub fn metrics(&self) -> Vec<Metric> {
+        let is_open = |lane: &&Lane| {
+            lane.peer.try_lock().is_ok_and(|peer| peer.iter().any(|peer| peer.connection.is_open()))
+        };
+        let main = matches!(*self.status.borrow(), Status::Up(_));
+        let open = u64::from(main) + self.lanes().iter().filter(is_open).count() as u64;
+        let sends = self.lanes().iter().map(|lane| lane.sends.load(Ordering::Relaxed) as u64);
+        let losses = Reading::Counter(self.losses.load(Ordering::Relaxed));
+        vec![
+            Metric::gauge("amqp_connections", "The pool's open connections.", open),
+            Metric::gauge("amqp_sends_in_flight", "Sends that await the broker.", sends.sum()),
+            Metric::single("amqp_connections_lost", "Losses of the main connection.", losses),
+        ]
     }
 
     fn lanes(&self) -> &[Lane] {

@@ -1,6 +1,7 @@
 //! The [`Broker`] trait, in terms of the parts.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
@@ -14,6 +15,7 @@ use crate::broker::{
 };
 use crate::error::{Error, Kind, Result};
 use crate::message::{Message, MessageId, Pattern, Source};
+use crate::metrics::Metric;
 use crate::selector::Selector;
 
 /// A blank selector selects everything, which any broker can do.
@@ -101,6 +103,15 @@ impl Broker for Amqp {
             Some(dialect) => Capabilities { broker: dialect.name, features: dialect.features },
             None => Capabilities { broker: "unknown", features: &[] },
         }
+    }
+
+    fn metrics(&self) -> Vec<Metric> {
+        let feeds = self.0.feeds.lock().by_number.len() as u64;
+        let held = self.0.held_bytes.load(Relaxed) as u64;
+        let mut metrics = self.0.pool.metrics();
+        metrics.push(Metric::gauge("amqp_consumers", "Consumers open on the broker.", feeds));
+        metrics.push(Metric::gauge("amqp_held_bytes", "Memory for unsettled messages.", held));
+        metrics
     }
 
     fn ready(&self) -> Result<()> {

@@ -16,6 +16,7 @@ use super::state::{Batch, Deadlines, Effect, Examination, Grant, State, Stored, 
 use crate::broker::{Claim, Custodian, Receipt, Sink};
 use crate::error::{Error, Kind, Result};
 use crate::message::Message;
+use crate::metrics::Timings;
 
 /// The open batch is closed at this size, which bounds a frame and the memory to encode it.
 const MAX_BATCH_BYTES: usize = 8 << 20;
@@ -168,6 +169,7 @@ pub struct Engine {
     pub wake_alarms: Notify,
     pub wake_reclaimer: Notify,
     pub failure: SetOnce<Error>,
+    pub syncs: Timings,
 }
 
 impl Engine {
@@ -197,6 +199,7 @@ impl Engine {
             shared: Mutex::new(shared),
             host,
             runtime: Handle::current(),
+            syncs: Timings::default(),
             signer,
             store,
             loader,

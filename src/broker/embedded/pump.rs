@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::engine::{Engine, Flush, Outcome, Pressure};
@@ -107,7 +108,10 @@ async fn append(
             written.inspect(|written| reader.remember(written)).map(|written| written.locations);
         (writer, batch, locations)
     });
-    task.await.map_err(|error| fail(engine, None, &error))
+    let began = Instant::now();
+    let appended = task.await;
+    engine.syncs.record(began.elapsed());
+    appended.map_err(|error| fail(engine, None, &error))
 }
 
 /// Writes what is left, with the running leases, and marks the journal as closed.

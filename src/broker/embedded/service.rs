@@ -18,6 +18,7 @@ use crate::broker::{
 };
 use crate::error::{Error, Kind, Result};
 use crate::message::{Message, Name, Pattern, Source};
+use crate::metrics::Metric;
 use crate::selector::Selector;
 
 /// Runs a last command when it is dropped.
@@ -235,6 +236,18 @@ impl Broker for Embedded {
                 "wildcards",
             ],
         }
+    }
+
+    fn metrics(&self) -> Vec<Metric> {
+        let Engine { syncs, store, .. } = &*self.engine;
+        let journal = store.lengths().into_values().map(u64::from).sum();
+        let free = |bytes| Metric::gauge("disk_free_bytes", "Room on the data's disk.", bytes);
+        let mut metrics = vec![
+            Metric::single("sync_duration_seconds", "Writing and syncing a frame.", syncs.read()),
+            Metric::gauge("journal_bytes", "The length of the journal.", journal),
+        ];
+        metrics.extend(store.available().map(free));
+        metrics
     }
 
     fn ready(&self) -> Result<()> {

@@ -4,6 +4,7 @@
 //! move a cursor through it. So a publisher never waits for one, a response that is lost takes
 //! nothing with it, and a reader that falls too far behind finds a gap and is told so.
 
+mod bookmarks;
 mod cursor;
 mod keeper;
 mod reader;
@@ -19,6 +20,8 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+pub(super) use bookmarks::Bookmarks;
+pub use bookmarks::Poller;
 pub use cursor::Cursor;
 pub(super) use reader::{Reader, gap};
 pub use shelf::TopicLimits;

@@ -1,7 +1,7 @@
 //! What a connection's socket, requests and responses tell each other.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -139,6 +139,8 @@ pub struct Exchange {
     pub(super) link: Arc<Link>,
     /// Whether it is a stream of an HTTP/2 connection.
     pub multiplexed: bool,
+    /// The number of the route that took it, for the observer.
+    pub route: AtomicUsize,
     handover: Mutex<Handover>,
 }
 
@@ -147,7 +149,8 @@ impl Exchange {
         let mut state = link.state.lock();
         state.exchanges += 1;
         state.multiplexed = multiplexed;
-        Arc::new(Self { link: link.clone(), multiplexed, handover: Mutex::default() })
+        let (route, handover) = Default::default();
+        Arc::new(Self { link: link.clone(), multiplexed, route, handover })
     }
 
     /// From now on, a client that closes its side of the connection cancels its requests. Other

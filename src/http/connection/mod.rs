@@ -34,6 +34,7 @@ use self::link::Link;
 use self::outgoing::Outgoing;
 use self::socket::Socket;
 use super::guard::Guard;
+use super::observer::Observer;
 
 /// Room for the default limit on properties in a header, as HTTP/1 has.
 const MAX_HTTP2_HEAD_BYTES: u32 = 256 << 10;
@@ -47,6 +48,7 @@ pub struct Connector {
     protocols: Arc<Builder<TokioExecutor>>,
     certificate: Option<watch::Receiver<Certificate>>,
     patience: Duration,
+    observer: Arc<Observer>,
     stopping: CancellationToken,
 }
 
@@ -54,6 +56,7 @@ impl Connector {
     pub fn new(
         certificate: Option<watch::Receiver<Certificate>>,
         patience: Duration,
+        observer: Arc<Observer>,
         stopping: CancellationToken,
     ) -> Self {
         let mut protocols = Builder::new(TokioExecutor::new());
@@ -64,7 +67,7 @@ impl Connector {
             .http2()
             .max_header_list_size(MAX_HTTP2_HEAD_BYTES)
             .max_concurrent_streams(MAX_HTTP2_STREAMS);
-        Self { protocols: Arc::new(protocols), certificate, patience, stopping }
+        Self { protocols: Arc::new(protocols), certificate, patience, observer, stopping }
     }
 
     /// Serves a connection until it closes, stalls, or has finished its requests after a stop.
@@ -73,11 +76,13 @@ impl Connector {
         let socket = Socket::new(stream, link.clone());
         let certificate = self.certificate.as_ref().map(|latest| latest.borrow().clone());
         let service = service_fn({
-            let link = link.clone();
+            let (link, observer) = (link.clone(), self.observer.clone());
             move |mut request: Request<Incoming>| {
                 let exchange = Exchange::begin(&link, request.version() == Version::HTTP_2);
                 request.extensions_mut().insert(exchange.clone());
-                guard.answer(request).map(|Ok(response)| {
+                let observation = observer.begin(request.headers());
+                guard.answer(request).map(|Ok(mut response)| {
+                    observation.end(&exchange, &mut response);
                     Ok::<_, Infallible>(response.map(|body| Outgoing::new(body, exchange)))
                 })
             }

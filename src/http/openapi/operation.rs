@@ -12,6 +12,7 @@ use crate::wire::{content, problem};
 pub struct Operation {
     pub method: HttpMethod,
     pub path: String,
+    pub id: String,
     pub options: &'static [Opt],
     builder: OperationBuilder,
     body: RequestBody,
@@ -24,8 +25,8 @@ impl Operation {
         id: impl Into<String>,
         summary: impl Into<String>,
     ) -> Self {
-        let path = path.into();
-        let mut builder = OperationBuilder::new().operation_id(Some(id)).summary(Some(summary));
+        let (path, id) = (path.into(), id.into());
+        let mut builder = OperationBuilder::new().operation_id(Some(&id)).summary(Some(summary));
         for (name, about) in [
             ("address", "`queue/<name>`, `topic/<name>` or `inbox/<id>`. Slashes may be encoded."),
             ("receipt", "From a receive with `lease`."),
@@ -38,7 +39,7 @@ impl Operation {
         let refusal = Answer::new(0, "A refusal or a failure.")
             .content(problem::CONTENT_TYPE, Some("Problem"));
         let builder = builder.response("default", refusal.builder);
-        Self { method, path, options: &[], builder, body: RequestBody::new() }
+        Self { method, path, id, options: &[], builder, body: RequestBody::new() }
     }
 
     pub fn tag(self, tag: &str) -> Self {

@@ -1,9 +1,11 @@
 //! The routes. Each is declared once, for both the router and the OpenAPI document.
 
+mod activemq;
 mod backup;
 mod events;
 mod leases;
 mod manage;
+mod metrics;
 mod receive;
 mod request;
 mod send;
@@ -27,12 +29,13 @@ use utoipa::openapi::HttpMethod;
 
 use super::call::Call;
 use super::door::{self, Needs};
+use super::observer::RouteNumber;
 use super::openapi::Operation;
 use super::{App, cluster};
 use crate::error::{Error, Kind, Result};
 use crate::gateway::access::Right;
 
-type Mount = Box<dyn FnOnce(Arc<App>) -> MethodRouter>;
+type Mount = Box<dyn FnOnce(Arc<App>, RouteNumber) -> MethodRouter>;
 
 pub struct Route {
     pub operation: Operation,
@@ -52,8 +55,9 @@ impl Operation {
             None => Either::Left(handler(call)),
             Some(ours) => Either::Right(cluster::route(ours, call, handler.clone()).boxed()),
         };
-        let mount = move |app: Arc<App>| {
+        let mount = move |app: Arc<App>, number: RouteNumber| {
             let service = service_fn(move |request: Request| {
+                number.claim(&request);
                 let Some(caller) = door::recognize(&app, needs, &request) else {
                     let (admitting, handler) =
                         (door::admit(app.clone(), request, accepted), handler.clone());
@@ -97,17 +101,26 @@ pub fn all() -> impl Iterator<Item = Route> {
         manage::routes,
         backup::routes,
         service::routes,
+        metrics::routes,
     ];
     families.into_iter().flat_map(|family| family())
+}
+
+pub fn names() -> impl Iterator<Item = String> {
+    all().map(|route| route.operation.id).chain(activemq::NAMES.map(String::from))
 }
 
 pub fn router(app: &Arc<App>) -> Router {
     let mount = |router: Router, Route { operation, mount, .. }| {
         // A parameter is the rest of the path, slashes and all.
-        router.route(&operation.path.replace('{', "{*"), mount(app.clone()))
+        router.route(
+            &operation.path.replace('{', "{*"),
+            mount(app.clone(), app.observer.number(&operation.id)),
+        )
     };
     let router = all()
         .fold(service::pages(), mount)
+        .merge(activemq::router(app))
         .fallback(not_found)
         .method_not_allowed_fallback(not_allowed);
     match app.cluster.clone() {

@@ -89,8 +89,9 @@ pub const TIME: Form<Timestamp> = Form { shape: Shape::Time, parse: |text, _| te
 pub const DURATION: Form<Duration> =
     Form { shape: Shape::Duration, parse: |text, _| parse_duration(text) };
 
+pub const WAIT_MAX: Duration = Duration::from_secs(5 * 60);
 pub const WAIT: Form<Duration> =
-    Form { shape: Shape::Duration, parse: |text, _| duration_within(text, 0..=5 * 60) };
+    Form { shape: Shape::Duration, parse: |text, _| duration_within(text, 0..=WAIT_MAX.as_secs()) };
 
 pub const LEASE: Form<Duration> =
     Form { shape: Shape::Duration, parse: |text, _| duration_within(text, 1..=12 * 60 * 60) };

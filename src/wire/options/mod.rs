@@ -4,7 +4,7 @@ mod forms;
 
 use std::time::Duration;
 
-pub use forms::{Batch, Shape};
+pub use forms::{Batch, Shape, WAIT_MAX};
 
 use super::{Limits, within};
 use crate::error::{Kind, Result};

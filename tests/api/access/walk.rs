@@ -6,8 +6,17 @@ use crate::support::*;
 const GRANTS: [&str; 3] = ["send", "receive", "manage"];
 /// Opening a route, or freeing it from grants, takes a change here too.
 const OPEN: [&str; 2] = ["/healthz", "/readyz"];
-const WITHOUT_GRANTS: [&str; 8] =
-    ["ack", "release", "extend", "reject", "reply", "inbox", "capabilities", "destinations"];
+const WITHOUT_GRANTS: [&str; 9] = [
+    "ack",
+    "release",
+    "extend",
+    "reject",
+    "reply",
+    "inbox",
+    "capabilities",
+    "destinations",
+    "/metrics",
+];
 
 struct Route {
     method: http::Method,

@@ -7,6 +7,7 @@ mod crashes;
 mod damage;
 mod disk;
 mod ledger;
+mod monitoring;
 mod restarts;
 mod shutdown;
 
