@@ -9,6 +9,7 @@ x-gateway: &gateway
   environment:
     JMSGATE_CONFIG: /etc/jmsgate.toml
     JMSGATE_BROKER: amqp://jmsgate:${BROKER_PASSWORD:?set it in docker/.env}@rabbit1,rabbit2,rabbit3
+    JMSGATE_CLUSTER_SECRET: ${CLUSTER_SECRET:?set it in docker/.env}
   configs:
     - source: gateway
       target: /etc/jmsgate.toml
@@ -77,15 +78,7 @@ configs:
   balancer:
     file: nginx.conf
   gateway:
-    content: |
-      cluster-secret = "${CLUSTER_SECRET:?set it in docker/.env}"
-
-      [[token]]
-      name = "admin"
-      secret-file = "/run/secrets/token"
-      send = ["queue/>", "topic/>"]
-      receive = ["queue/>", "topic/>"]
-      manage = ["queue/>", "topic/>"]
+    file: jmsgate.toml
   rabbit:
     content: |
       cluster_formation.peer_discovery_backend = classic_config
