@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 
 use fe2o3_amqp::types::messaging::DistributionMode;
+use tokio::time::Instant;
 
 use super::Shared;
 use super::dialect::Product;
 use super::feed::{self, State};
 use super::peer::Peer;
-use super::protocol::{Event, Link, PATIENCE, Terminus, unavailable};
+use super::protocol::{Credit, Event, Link, Terminus};
 use crate::broker::{Browse, Browsed, MessageState, Page};
 use crate::error::{Kind, Result};
 use crate::message::{Message, Source};
@@ -104,7 +105,7 @@ impl Shared {
             let why = "this broker can browse only a queue; receive with a lease instead";
             Kind::UnsupportedByBroker.because(why)
         };
-        let node = peer.dialect.entrance(source).ok_or_else(only_queues)?;
+        let node = peer.dialect.window(source).ok_or_else(only_queues)?;
         let mut held = foldhash::HashSet::default();
         for feed in self.feeds_of(source) {
             for browsed in feed.ask(State::survey).await.unwrap_or_default() {
@@ -121,16 +122,24 @@ impl Shared {
             terminus = terminus.presettled();
         }
         let (link, mut events) = Link::attach(&peer.connection, terminus, None).await?;
-        for seen in 0..peer.dialect.browse_limit {
-            if seen % CREDIT as usize == 0 {
-                link.grant(CREDIT, true);
+        let (mut credit, mut seen) = (Credit::new(peer.dialect.overlooks_drains), 0);
+        while seen < peer.dialect.browse_limit {
+            if credit.has_run_dry() {
+                return Ok(());
             }
-            let arrival = match tokio::time::timeout(PATIENCE, events.next()).await {
-                Ok(Event::Message(arrival)) => arrival,
-                Ok(Event::Drained(_)) => return Ok(()),
-                Ok(Event::Ended(error)) => return Err(error),
-                Err(_) => return Err(unavailable("the broker does not answer")),
+            let now = Instant::now();
+            if !credit.is_draining() {
+                credit.ask(&link, CREDIT, true, now);
+            }
+            let due = credit.chase(&link, now)?.unwrap_or(now);
+            let Ok(event) = tokio::time::timeout_at(due, events.next()).await else { continue };
+            credit.count(&event);
+            let arrival = match event {
+                Event::Message(arrival) => arrival,
+                Event::Drained(_) => continue,
+                Event::Ended(error) => return Err(error),
             };
+            seen += 1;
             let incoming = self.mapping(peer.dialect).decode(&arrival.payload, source);
             let (message, count) = (incoming.message, incoming.attempts.saturating_add(1));
             let is_new = !held.contains(&self.key(source, &message));

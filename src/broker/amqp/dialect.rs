@@ -29,6 +29,8 @@ pub struct Dialect {
     pub name: &'static str,
     pub features: &'static [&'static str],
     pub acks: Acks,
+    /// Whether it may overlook a drain, and takes a second one in its stride.
+    pub overlooks_drains: bool,
     /// Whether it holds a small write back until TCP has acknowledged the one before.
     pub delays_writes: bool,
     /// Whether it keeps a released message for the same link, out of everyone else's reach.
@@ -58,9 +60,9 @@ pub const ARTEMIS: Dialect = Dialect {
         "leases",
         "list",
         "move",
-        "priority",
         "purge",
         "selectors",
+        "subscription-moves",
         "subscription-selectors",
         "subscriptions",
         "topics",
@@ -68,6 +70,7 @@ pub const ARTEMIS: Dialect = Dialect {
         "wildcards",
     ],
     acks: Acks::Transacted,
+    overlooks_drains: true,
     delays_writes: false,
     strands_released: false,
     // By default it gives up at 10.
@@ -96,6 +99,7 @@ pub const ACTIVEMQ: Dialect = Dialect {
         "wildcards",
     ],
     acks: Acks::Answered,
+    overlooks_drains: false,
     delays_writes: true,
     strands_released: true,
     endangered_at: u32::MAX,
@@ -115,11 +119,13 @@ pub const RABBITMQ: Dialect = Dialect {
         "leases",
         "move",
         "purge",
+        "subscription-moves",
         "subscriptions",
         "topics",
         "wildcards",
     ],
     acks: Acks::Unconfirmed,
+    overlooks_drains: false,
     delays_writes: false,
     strands_released: false,
     // By default a quorum queue gives up after 20, and counts a release too.
@@ -235,8 +241,9 @@ impl Dialect {
         match (source, self.product) {
             (Source::Queue(name), _) => Some(self.queue(name)),
             (Source::Subscription(topics, name), Product::Artemis) => {
-                let queue = artemis_subscription_queue(topics, name);
-                let address = format!("{}::{queue}", self.wildcards(topics));
+                // A sender may not name a pattern, but any topic that matches will do.
+                let topic = topics.replace(['*', '>'], "_");
+                let address = format!("{topic}::{}", artemis_subscription_queue(topics, name));
                 Some(Node { kind: NodeKind::Topic, address })
             }
             // No queue of ours has a # in its name.
@@ -244,6 +251,18 @@ impl Dialect {
                 Some(self.queue(&format!("subscription#{}", subscription_name(topics, name))))
             }
             _ => None,
+        }
+    }
+
+    /// Where `source` is browsed.
+    pub fn window(&self, source: &Source) -> Option<Node> {
+        match (source, self.product) {
+            (Source::Subscription(topics, name), Product::Artemis) => {
+                let queue = artemis_subscription_queue(topics, name);
+                let address = format!("{}::{queue}", self.wildcards(topics));
+                Some(Node { kind: NodeKind::Topic, address })
+            }
+            _ => self.entrance(source),
         }
     }
 

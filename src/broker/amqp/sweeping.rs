@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Shared;
-use super::describing::entrance;
+
 use super::dialect::Product;
 use super::feed::State;
 use super::management::artemis;
@@ -106,7 +106,9 @@ impl Shared {
             Fate::MoveToOrigin(reach) => origin.map(|to| reach.admit_return(to)).transpose()?,
         };
         let Some(to) = to.filter(|to| *to != sweep.source) else { return Ok(None) };
-        let (to, payload) = (entrance(peer, &to, "move")?, Change::Move.apply(&payload));
+        let to =
+            peer.dialect.entrance(&to).ok_or_else(|| peer.dialect.lacks("subscription-moves"))?;
+        let payload = Change::Move.apply(&payload);
         Ok(Some(Some(Parcel { to, payload, inbox: None })))
     }
 }

@@ -77,6 +77,7 @@ async fn a_bad_settlement_leaves_the_lease_as_it_was() {
 #[tokio::test]
 async fn management_with_a_bad_option_removes_nothing() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "browse");
     let queue = gateway.queue();
     queue.send("kept").await.ok();
     assert_refuses(queue.purge(), &[("selecter", &["a = 1"])]).await;

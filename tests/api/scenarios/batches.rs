@@ -5,6 +5,7 @@ use crate::support::*;
 #[tokio::test]
 async fn a_batch_answers_with_its_ids_in_order() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "batches");
     let queue = gateway.queue();
     let batch = queue.send_batch(json!([{ "body": "a" }, { "body": "b" }, { "body": "c" }]));
     let sent = batch.await.counts(3).has("Content-Type", "application/json").json();
@@ -16,6 +17,7 @@ async fn a_batch_answers_with_its_ids_in_order() {
 #[tokio::test]
 async fn each_line_that_is_not_empty_is_a_message() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "batches");
     let queue = gateway.queue();
     queue.send_lines("\na\r\n\r\n b \n\nc").with("priority", 7).await.counts(3);
     for line in ["a", " b ", "c"] {
@@ -31,6 +33,7 @@ async fn each_line_that_is_not_empty_is_a_message() {
 #[tokio::test]
 async fn a_byte_order_mark_is_no_part_of_a_batch() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "batches");
     let queue = gateway.queue();
     queue.send_lines("\u{feff}a\r\nb\r\n").await.counts(2);
     queue.send("\u{feff}[{\"body\":\"c\"}]\r\n").with("batch", "json").await.counts(1);
@@ -50,6 +53,7 @@ async fn an_empty_batch_sends_nothing() {
 #[tokio::test]
 async fn options_are_defaults_that_an_envelope_overrides() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "batches");
     let queue = gateway.queue();
     let own =
         json!({ "body": "b", "priority": 1, "type": "own", "expires": "2999-01-01T00:00:00Z" });

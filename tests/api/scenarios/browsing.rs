@@ -7,6 +7,7 @@ use crate::support::*;
 #[tokio::test]
 async fn browsing_shows_each_state_and_changes_nothing() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "full-view");
     let queue = gateway.queue();
     let before = jiff::Timestamp::now();
     let receipt = queue.send_and_hold("leased").await;
@@ -31,6 +32,7 @@ async fn browsing_shows_each_state_and_changes_nothing() {
 #[tokio::test]
 async fn a_browse_comes_in_pages_with_next_only_while_there_is_more() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "batches");
     let queue = gateway.queue();
     let texts: Vec<String> = (0..150).map(|n| n.to_string()).collect();
     queue.send_lines(texts.join("\n")).await.counts(150);
@@ -48,6 +50,7 @@ async fn a_browse_comes_in_pages_with_next_only_while_there_is_more() {
 #[tokio::test]
 async fn a_cursor_outlives_the_messages_before_it() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "browse");
     let queue = gateway.queue();
     queue.fill(&["a", "b", "c", "d"]).await;
     let next = queue.browse().with("max", 2).await.json()["next"].take();
@@ -59,6 +62,7 @@ async fn a_cursor_outlives_the_messages_before_it() {
 #[tokio::test]
 async fn destinations_are_listed_by_prefix_in_pages() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "list");
     let prefix = gateway.queue().address;
     let addresses = ["a", "b", "c"].map(|ending| format!("{prefix}.{ending}"));
     for address in addresses.iter().rev().chain([&gateway.queue().address]) {
@@ -73,6 +77,7 @@ async fn destinations_are_listed_by_prefix_in_pages() {
 #[tokio::test]
 async fn a_description_counts_what_is_there_and_what_has_happened() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "full-view");
     let queue = gateway.queue();
     gateway.settle("reject", &queue.send_and_hold("rejected").await).await.no_content();
     gateway.settle("release", &queue.send_and_hold("retried").await).await.no_content();
@@ -95,6 +100,7 @@ async fn a_description_counts_what_is_there_and_what_has_happened() {
 #[tokio::test]
 async fn looking_at_or_waiting_on_an_unknown_queue_leaves_nothing_behind() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "no-trace");
     let queue = gateway.queue();
     queue.consume().with("wait", "20ms").await.no_content();
     queue.assert_nothing_ready().await;

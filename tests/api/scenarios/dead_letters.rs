@@ -27,6 +27,7 @@ async fn the_first_retry_is_at_once_and_the_second_after_a_second() {
 #[tokio::test]
 async fn the_pause_grows_by_its_factor_up_to_its_maximum() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "settings");
     // Without its maximum, the last pause would be over half an hour.
     let backoff = json!({ "initial": "50ms", "factor": 200, "max": "200ms" });
     let queue = gateway.queue().declared(json!({ "retryBackoff": backoff })).await;
@@ -60,6 +61,7 @@ async fn the_tenth_failure_makes_a_dead_letter_that_says_why() {
 #[tokio::test]
 async fn a_last_lease_that_runs_out_makes_a_dead_letter() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "settings");
     let queue = gateway.queue().declared(json!({ "maxDeliveries": 1 })).await;
     queue.send("job").await.ok();
     queue.receive().with("lease", "1s").await.carries("job");
@@ -81,6 +83,7 @@ async fn a_rejection_carries_its_reason() {
 #[tokio::test]
 async fn a_dead_letter_is_never_dead_lettered_again() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "settings");
     let queue = gateway.queue();
     let settings = json!({ "maxDeliveries": 1, "retryBackoff": { "initial": "1ms" } });
     let dead = queue.dead_letters().declared(settings).await;
@@ -96,6 +99,7 @@ async fn a_dead_letter_is_never_dead_lettered_again() {
 #[tokio::test]
 async fn a_full_queue_still_takes_dead_letters() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "settings");
     let dead = gateway.queue().declared(json!({ "maxMessages": 1 })).await;
     let queue = gateway.queue().declared(json!({ "deadLetterTo": dead.address })).await;
     reject(&gateway, &queue, "a").await;
@@ -108,6 +112,7 @@ async fn a_full_queue_still_takes_dead_letters() {
 #[tokio::test]
 async fn an_expired_message_is_a_dead_letter_only_where_that_was_asked_for() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "settings");
     let keeping = gateway.queue().declared(json!({ "deadLetterExpired": true })).await;
     let dropping = gateway.queue();
     dropping.send("stale").with("ttl", "20ms").await.ok();
@@ -128,6 +133,7 @@ async fn the_longest_name_has_a_dead_letter_queue_too() {
 #[tokio::test]
 async fn a_move_with_no_target_returns_each_dead_letter_to_its_origin_as_new() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "settings");
     let dead = gateway.queue();
     let mut origins = Vec::new();
     for text in ["a", "b"] {

@@ -31,6 +31,7 @@ async fn an_envelope_has_only_the_members_that_are_set() {
 #[tokio::test]
 async fn a_received_envelope_can_be_sent_again_as_it_is() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "groups");
     let (first, second) = (gateway.queue(), gateway.queue());
     first.send_batch(json!([full_envelope()])).with("ttl", "1h").await.counts(1);
     let original = first.drain_envelopes().await.remove(0);
@@ -100,6 +101,7 @@ async fn a_body_that_is_not_a_string_is_kept_digit_for_digit() {
 #[tokio::test]
 async fn a_sent_envelope_takes_ttl_delay_and_deliver_at() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "batches", "delay");
     let queue = gateway.queue();
     let batch = json!([
         { "body": "delayed", "delay": "1h" },

@@ -12,6 +12,7 @@ async fn queue_with_group(gateway: &Gateway) -> Destination {
 #[tokio::test]
 async fn a_group_has_one_message_out_and_holds_up_nothing_else() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "groups");
     let queue = queue_with_group(&gateway).await;
     queue.send("other group").with("group", "h").await.ok();
     queue.send("no group").await.ok();
@@ -26,6 +27,7 @@ async fn a_group_has_one_message_out_and_holds_up_nothing_else() {
 #[tokio::test]
 async fn within_a_group_the_order_of_sending_beats_priority() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "groups", "one-line");
     let queue = gateway.queue();
     for (body, priority) in [("a", 0), ("b", 9), ("c", 4)] {
         queue.send(body).with("group", "g").with("priority", priority).await.ok();
@@ -38,6 +40,7 @@ async fn within_a_group_the_order_of_sending_beats_priority() {
 #[tokio::test]
 async fn a_group_waits_for_a_head_that_is_being_retried() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "groups");
     let queue = queue_with_group(&gateway).await;
     gateway.settle("release", &queue.hold("head").await).with("delay", "100ms").await.no_content();
     gateway.settle("release", &queue.hold("head").await).with("delay", "1h").await.no_content();
@@ -47,6 +50,7 @@ async fn a_group_waits_for_a_head_that_is_being_retried() {
 #[tokio::test]
 async fn dead_lettering_the_head_unblocks_the_group() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "groups");
     let queue = queue_with_group(&gateway).await;
     gateway.settle("reject", &queue.hold("head").await).await.no_content();
     queue.receive().await.carries("tail");
@@ -55,6 +59,7 @@ async fn dead_lettering_the_head_unblocks_the_group() {
 #[tokio::test]
 async fn a_head_that_expires_unblocks_the_group() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "groups");
     let queue = gateway.queue();
     queue.send("head").with("group", "g").with("ttl", "20ms").await.ok();
     queue.send("tail").with("group", "g").await.ok();

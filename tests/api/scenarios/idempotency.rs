@@ -7,6 +7,7 @@ use crate::support::*;
 #[tokio::test]
 async fn a_repeat_sends_nothing_and_gets_the_first_answer() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "idempotency");
     let queue = gateway.queue();
     // A relative time differs between the two, which must not make them different requests.
     let send = queue.send("once").key("k").with("ttl", "1h");
@@ -21,6 +22,7 @@ async fn a_repeat_sends_nothing_and_gets_the_first_answer() {
 #[tokio::test]
 async fn repeats_that_race_send_once() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "idempotency");
     let queue = gateway.queue();
     let answers = join_all((0..16).map(|_| queue.send("once").key("k").into_future())).await;
     assert!(answers.iter().all(|answer| answer.id() == answers[0].id()));
@@ -32,6 +34,7 @@ async fn repeats_that_race_send_once() {
 #[tokio::test]
 async fn the_same_key_on_another_request_is_refused() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "idempotency");
     let queue = gateway.queue();
     let send = queue.send("first").key("k");
     send.clone().await.ok();
@@ -51,6 +54,7 @@ async fn the_same_key_on_another_request_is_refused() {
 #[tokio::test]
 async fn a_key_is_scoped_to_its_address() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "idempotency");
     for (queue, body) in [(gateway.queue(), "a"), (gateway.queue(), "b")] {
         queue.send(body).key("k").await.ok().lacks("JMS-Duplicate");
         queue.send(body).key("K").await.ok().lacks("JMS-Duplicate");
@@ -61,6 +65,7 @@ async fn a_key_is_scoped_to_its_address() {
 #[tokio::test]
 async fn a_refused_send_does_not_use_up_its_key() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "idempotency", "transactions");
     let queue = gateway.queue();
     queue.send("x").key("k").with("priority", 10).await.problem("bad-option");
     queue.send("x").key("k").with("ack", "never-issued").await.problem("lease-lost");
@@ -71,6 +76,7 @@ async fn a_refused_send_does_not_use_up_its_key() {
 #[tokio::test]
 async fn batches_transactions_and_sends_with_an_ack_repeat_safely() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "batches", "idempotency");
     let (inbound, queue) = (gateway.queue(), gateway.queue());
     let receipts = [inbound.send_and_hold("1").await, inbound.send_and_hold("2").await];
     let send = json!([{ "destination": queue.address, "body": "c" }]);

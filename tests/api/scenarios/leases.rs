@@ -30,6 +30,7 @@ async fn a_leased_message_is_hidden_until_it_is_acknowledged_on_any_connection()
 #[tokio::test]
 async fn a_released_message_returns_to_its_place_at_once() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "own-place");
     let queue = gateway.queue();
     queue.fill(&["a", "b", "c"]).await;
     for receipt in [queue.hold("a").await, queue.hold("b").await].iter().rev() {
@@ -174,6 +175,7 @@ async fn a_worker_acknowledges_and_receives_in_one_request() {
 #[tokio::test]
 async fn a_send_with_an_ack_cannot_happen_twice() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "transactions");
     let (jobs, results) = (gateway.queue(), gateway.queue());
     let receipt = jobs.send_and_hold("job").await;
     let send = results.send("result").with("ack", &receipt);

@@ -5,6 +5,7 @@ use crate::support::*;
 #[tokio::test]
 async fn a_message_may_be_16_mib() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "full-size");
     let queue = gateway.queue();
     let largest = noise(16 * MIB);
     queue.produce().body(&largest).await.ok();
@@ -53,6 +54,7 @@ async fn a_small_gzip_body_that_inflates_hugely_is_refused() {
 #[tokio::test]
 async fn a_batch_may_hold_10_000_messages_and_a_receive_1000() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "batches");
     let queue = gateway.queue();
     queue.send_lines("x\n".repeat(10_001)).await.problem("too-large");
     queue.assert_nothing_ready().await;
@@ -73,6 +75,7 @@ async fn a_batch_may_take_64_mib() {
 async fn the_limits_of_a_batch_are_settable() {
     let limits = "[limits]\nmessage-size = 600\nbatch-messages = 2\nbatch-size = 1000";
     let gateway = Gateway::with_config(limits).await;
+    needs!(gateway, "batches");
     let queue = gateway.queue();
     let envelopes = |count| vec![json!({ "destination": queue.address, "body": "x" }); count];
     let lines = |size: usize| format!("{}\n{}", "x".repeat(500), "x".repeat(size - 501));
@@ -112,6 +115,7 @@ async fn a_selector_may_take_8_kib_and_64_levels_or_what_is_set() {
     let smaller = "[limits]\nselector-size = 100\nselector-depth = 5";
     for (config, size, depth) in [("", 8 * KIB, 64), (smaller, 100, 5)] {
         let gateway = Gateway::with_config(config).await;
+        needs!(gateway, "selectors");
         let select = |selector: String| gateway.queue().poll().with("selector", selector);
         let long = |size: usize| format!("a = '{}'", "x".repeat(size - 6));
         let deep = |depth: usize| format!("{}a{}", "(".repeat(depth), ")".repeat(depth));

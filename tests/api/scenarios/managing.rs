@@ -5,6 +5,7 @@ use crate::support::*;
 #[tokio::test]
 async fn put_changes_only_the_settings_given_and_answers_as_get_does() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "settings");
     let queue = gateway.queue();
     let created = queue.put(json!({})).body("").await.ok().json();
     assert_eq!(created, queue.describe().await.json());
@@ -31,6 +32,7 @@ async fn put_changes_only_the_settings_given_and_answers_as_get_does() {
 #[tokio::test]
 async fn bad_settings_create_nothing() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "describe");
     let queue = gateway.queue();
     for settings in [
         json!([1]),
@@ -50,6 +52,7 @@ async fn bad_settings_create_nothing() {
 #[tokio::test]
 async fn a_full_queue_refuses_sends_and_drops_nothing() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "settings");
     for limit in [json!({ "maxMessages": 2 }), json!({ "maxBytes": 4 })] {
         let queue = gateway.queue().declared(limit).await;
         let receipt = queue.send_and_hold("aa").await;
@@ -65,6 +68,7 @@ async fn a_full_queue_refuses_sends_and_drops_nothing() {
 #[tokio::test]
 async fn null_lifts_a_limit() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "settings");
     let queue = gateway.queue();
     queue.fill(&["a", "b"]).await;
     queue.put(json!({ "maxMessages": 1 })).await.ok();
@@ -77,6 +81,7 @@ async fn null_lifts_a_limit() {
 #[tokio::test]
 async fn only_force_deletes_a_queue_that_holds_messages() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "describe");
     let queue = gateway.queue().declared(json!({})).await;
     queue.delete().await.no_content();
     queue.describe().await.problem("not-found");
@@ -97,6 +102,7 @@ async fn only_force_deletes_a_queue_that_holds_messages() {
 #[tokio::test]
 async fn purge_removes_all_but_leased_messages() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "delay");
     let queue = gateway.queue();
     let receipt = queue.send_and_hold("leased").await;
     queue.send("delayed").with("delay", "1h").await.ok();
@@ -130,6 +136,7 @@ async fn move_keeps_ids_and_order_and_resets_delivery_counts() {
 #[tokio::test]
 async fn a_move_into_a_full_queue_loses_nothing() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "settings");
     let (from, to) = (gateway.queue(), gateway.queue().declared(json!({ "maxMessages": 1 })).await);
     to.send("resident").await.ok();
     from.fill(&["a", "b"]).await;
@@ -141,6 +148,7 @@ async fn a_move_into_a_full_queue_loses_nothing() {
 #[tokio::test]
 async fn without_auto_create_only_declared_queues_take_sends() {
     let gateway = Gateway::with_config("auto-create = false").await;
+    needs!(gateway, "no-trace");
     let queue = gateway.queue();
     queue.send("early").await.problem("not-found");
     queue.put(json!({})).await.ok();

@@ -3,6 +3,7 @@
 mod bad_input;
 mod batches;
 mod browsing;
+mod capabilities;
 mod dead_letters;
 mod envelopes;
 mod groups;

@@ -38,6 +38,7 @@ async fn a_plain_message_has_the_default_headers_and_no_others() {
 #[tokio::test]
 async fn an_option_is_a_query_parameter_or_a_header_or_both_if_they_agree() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "groups");
     for (in_query, in_header) in [(true, false), (false, true), (true, true)] {
         let queue = gateway.queue();
         let mut send = queue.send("hello");
@@ -98,6 +99,7 @@ async fn an_unknown_parameter_is_named_with_the_nearest_known_one() {
 #[tokio::test]
 async fn a_received_message_can_be_forwarded_with_all_its_headers() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "groups");
     let (first, second) = (gateway.queue(), gateway.queue());
     let send =
         OPTIONS.iter().fold(first.send("hello"), |send, (name, value)| send.with(name, value));

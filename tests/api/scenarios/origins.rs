@@ -81,6 +81,7 @@ async fn a_preflight_allows_a_listed_origin_what_it_asks_for() {
 #[tokio::test]
 async fn a_page_can_read_every_jms_header_and_every_error() {
     let gateway = gateway_for_the_shop().await;
+    needs!(gateway, "groups", "idempotency");
     let queue = gateway.queue();
     let envelope = json!({
         "body": "x", "correlationId": "c", "replyTo": "queue/r", "type": "t", "group": "g",
@@ -120,6 +121,7 @@ async fn a_link_from_elsewhere_does_not_reach_messages() {
 #[tokio::test]
 async fn a_message_can_never_run_as_a_page() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "browse");
     let queue = gateway.queue();
     for request in [queue.receive(), queue.receive().with("max", 1), queue.browse()] {
         queue.send("<script>alert(1)</script>").content_type("text/html").await.ok();

@@ -107,6 +107,7 @@ async fn a_client_that_expects_100_continue_is_told_to_go_on() {
 #[tokio::test]
 async fn gzip_is_inflated_on_arrival() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "batches");
     let queue = gateway.queue();
     let two_members = [gzip(b"hel"), gzip(b"lo")].concat();
     for (encoding, body) in

@@ -7,6 +7,7 @@ use crate::support::*;
 #[tokio::test]
 async fn higher_priority_comes_first_then_the_oldest() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "priority-order");
     let queue = gateway.queue();
     for (body, priority) in [("0", 0), ("4a", 4), ("9a", 9), ("5", 5), ("9b", 9)] {
         queue.send(body).with("priority", priority).await.ok();
@@ -18,6 +19,7 @@ async fn higher_priority_comes_first_then_the_oldest() {
 #[tokio::test]
 async fn persistent_and_other_messages_share_one_order() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "mixed-order");
     let queue = gateway.queue();
     for (body, persistent) in [("a", true), ("b", false), ("c", true), ("d", false)] {
         queue.send(body).with("persistent", persistent).await.ok();
@@ -44,6 +46,7 @@ async fn an_expired_message_is_never_delivered() {
 #[tokio::test]
 async fn a_delayed_message_waits_and_holds_up_no_other() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "delay");
     let queue = gateway.queue();
     queue.send("later").with("delay", "1h").with("priority", 9).await.ok();
     queue.send("much later").with("deliver-at", "2099-01-01T00:00:00Z").await.ok();
@@ -55,6 +58,7 @@ async fn a_delayed_message_waits_and_holds_up_no_other() {
 #[tokio::test]
 async fn a_delayed_message_reaches_a_waiting_receiver_when_it_is_due() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "delay");
     let queue = gateway.queue();
     queue.send("not this one").with("delay", "1h").await.ok();
 

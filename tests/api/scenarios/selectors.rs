@@ -21,6 +21,7 @@ const BLUE: &str = "colour = 'blue'";
 #[tokio::test]
 async fn a_receive_takes_what_matches_and_leaves_the_rest_in_order() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "selectors");
     let queue = painted(&gateway).await;
     queue.poll().with("selector", "colour = 'green' OR missing > 0").await.no_content();
     queue.receive().header("JMS-Selector", "colour LIKE 'b%25' AND n > 2").await.carries("blue4");
@@ -38,6 +39,7 @@ async fn an_empty_selector_selects_everything() {
 #[tokio::test]
 async fn matches_come_in_priority_order_however_often_the_selector_was_tried() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "priority-order", "selectors");
     let queue = painted(&gateway).await;
     let next_blue = queue.poll().with("selector", BLUE).with("lease", "1h");
     let first = next_blue.clone().await.carries("blue2").receipt();
@@ -55,6 +57,7 @@ async fn matches_come_in_priority_order_however_often_the_selector_was_tried() {
 #[tokio::test]
 async fn headers_can_be_selected_on() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "groups", "selectors");
     let queue = gateway.queue();
     queue.send("decoy").await.ok();
     for (option, value, selector) in [
@@ -68,14 +71,17 @@ async fn headers_can_be_selected_on() {
         queue.receive().with("selector", selector).await.carries(option);
     }
     let id = queue.send("by id").await.ok().id();
-    let selector = format!("JMSMessageID = '{id}' AND JMSTimestamp > 0 AND JMSXDeliveryCount = 1");
+    let selector = format!("JMSMessageID = '{id}' AND JMSTimestamp > 0");
     queue.receive().with("selector", selector).await.carries("by id");
-    assert_eq!(queue.drain().await, ["decoy"]);
+    needs!(gateway, "delivery-count-selectors");
+    queue.receive().with("selector", "JMSXDeliveryCount = 1").await.carries("decoy");
+    queue.assert_nothing_ready().await;
 }
 
 #[tokio::test]
 async fn a_message_goes_to_the_first_waiter_that_wants_it() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "one-line", "selectors");
     let queue = gateway.queue().primed().await;
     let wanting = |selector| queue.receive().with("selector", selector);
     let receives = [
@@ -95,6 +101,7 @@ async fn a_message_goes_to_the_first_waiter_that_wants_it() {
 #[tokio::test]
 async fn waiting_by_correlation_id_jumps_no_line() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "one-line", "selectors");
     let queue = gateway.queue().primed().await;
     let correlated = queue.receive().with("selector", "JMSCorrelationID = 'c'");
     let waiting = queue.line_up([correlated.clone(), queue.receive(), correlated]).await;
@@ -107,6 +114,7 @@ async fn waiting_by_correlation_id_jumps_no_line() {
 #[tokio::test]
 async fn a_selector_sees_a_delayed_message_once_it_is_due() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "delay");
     let queue = gateway.queue();
     queue.send("due").with("property.colour", "blue").with("delay", "100ms").await.ok();
     paint(&queue, &[("red", 1)]).await;
@@ -116,6 +124,7 @@ async fn a_selector_sees_a_delayed_message_once_it_is_due() {
 #[tokio::test]
 async fn a_selector_cannot_reach_past_the_head_of_a_group() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "groups", "one-line");
     let queue = gateway.queue();
     for colour in ["red", "blue"] {
         queue.send(colour).with("property.colour", colour).with("group", "g").await.ok();
@@ -128,6 +137,7 @@ async fn a_selector_cannot_reach_past_the_head_of_a_group() {
 #[tokio::test]
 async fn browse_purge_and_move_touch_only_what_matches() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "browse");
     let (queue, other) = (painted(&gateway).await, gateway.queue());
     let pages = queue.browse().with("selector", BLUE).with("max", 1).pages("messages").await;
     assert_eq!(Vec::from_iter(pages.iter().map(|page| bodies(page))), [["blue2"], ["blue4"]]);

@@ -35,6 +35,7 @@ async fn consumers_of_one_subscription_share_it() {
 #[tokio::test]
 async fn priority_delay_and_groups_work_as_in_a_queue() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "delay");
     let topic = gateway.topic();
     let subscriptions = [topic.subscribe("a").await, topic.subscribe("b").await];
     topic.send("delayed").with("delay", "1h").await.ok();
@@ -49,6 +50,7 @@ async fn priority_delay_and_groups_work_as_in_a_queue() {
 #[tokio::test]
 async fn one_subscriptions_failures_are_its_own() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "subscription-moves");
     let topic = gateway.topic();
     let (failing, healthy) = (topic.subscribe("failing").await, topic.subscribe("healthy").await);
     topic.send("event").await.ok();
@@ -65,6 +67,7 @@ async fn one_subscriptions_failures_are_its_own() {
 #[tokio::test]
 async fn a_selector_given_at_creation_filters_what_is_collected() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "subscription-selectors");
     let topic = gateway.topic();
     let (by_receive, by_put) = (topic.subscription("by-receive"), topic.subscription("by-put"));
     by_receive.poll().with("selector", "n > 1").await.no_content();
@@ -112,6 +115,7 @@ async fn wildcards_match_one_word_or_the_rest() {
 #[tokio::test]
 async fn a_wildcard_subscription_has_dead_letters_too() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "subscription-moves");
     let base = gateway.topic().address;
     let subscription = gateway.at(format!("{base}.*")).subscribe("s").await;
     gateway.at(format!("{base}.eu")).send("event").await.ok();
@@ -125,11 +129,15 @@ async fn a_wildcard_subscription_has_dead_letters_too() {
 #[tokio::test]
 async fn a_subscription_is_browsed_and_managed_like_a_queue() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "browse", "describe");
     let (topic, queue) = (gateway.topic(), gateway.queue());
     let (managed, other) = (topic.subscribe("managed").await, topic.subscribe("other").await);
     topic.fill(&["a", "b", "c"]).await;
     assert_eq!(bodies(&managed.browse().await.messages()), ["a", "b", "c"]);
-    managed.assert_shows(json!({ "ready": 3, "bytes": 3 })).await;
+    managed.assert_shows(json!({ "ready": 3 })).await;
+    if gateway.has_all(&["full-view"]).await {
+        managed.assert_shows(json!({ "bytes": 3 })).await;
+    }
     let listed = topic.describe().await.ok().json()["subscriptions"].take();
     assert_eq!(listed.as_array().map(Vec::len), Some(2), "{listed}");
     assert!(listed.to_string().contains("\"managed\""), "{listed}");
@@ -143,6 +151,7 @@ async fn a_subscription_is_browsed_and_managed_like_a_queue() {
 #[tokio::test]
 async fn a_full_subscription_refuses_the_publish_for_all() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "settings");
     let topic = gateway.topic();
     let roomy = topic.subscribe("roomy").await;
     topic.subscription("tight").declared(json!({ "maxMessages": 1 })).await;

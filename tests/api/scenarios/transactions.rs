@@ -5,6 +5,7 @@ use crate::support::*;
 #[tokio::test]
 async fn a_transaction_sends_and_acknowledges_across_destinations() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "transactions");
     let [jobs, left, right] = [(); 3].map(|()| gateway.queue());
     let receipts = [jobs.send_and_hold("1").await, jobs.send_and_hold("2").await];
     let send = json!([
@@ -26,6 +27,7 @@ async fn a_transaction_sends_and_acknowledges_across_destinations() {
 #[tokio::test]
 async fn one_bad_part_undoes_nothing_because_nothing_was_done() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "transactions");
     let (jobs, results) = (gateway.queue(), gateway.queue());
     let receipt = jobs.send_and_hold("job").await;
     let good = json!({ "destination": results.address, "body": "good" });
@@ -46,6 +48,7 @@ async fn one_bad_part_undoes_nothing_because_nothing_was_done() {
 #[tokio::test]
 async fn a_full_destination_refuses_the_whole_transaction() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "settings");
     let (jobs, roomy) = (gateway.queue(), gateway.queue());
     let tight = gateway.queue().declared(json!({ "maxMessages": 1 })).await;
     let receipt = jobs.send_and_hold("job").await;
@@ -62,6 +65,7 @@ async fn a_full_destination_refuses_the_whole_transaction() {
 #[tokio::test]
 async fn of_transactions_that_race_for_one_receipt_one_wins() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "transactions");
     let (jobs, results) = (gateway.queue(), gateway.queue());
     let send = json!([{ "destination": results.address, "body": "result" }]);
     let body = json!({ "send": send, "ack": [jobs.send_and_hold("job").await] });

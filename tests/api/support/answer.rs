@@ -19,6 +19,7 @@ const PROBLEMS: &[(u16, &[&str])] = &[
     (415, &["unsupported-media-type"]),
     (422, &["idempotency-mismatch"]),
     (429, &["rate-limited", "destination-full", "limit-reached"]),
+    (501, &["unsupported-by-broker"]),
     (503, &["broker-unavailable", "shutting-down"]),
     (504, &["reply-timeout"]),
 ];

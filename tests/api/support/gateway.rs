@@ -29,11 +29,9 @@ impl Gateway {
 
     /// On the broker under test.
     pub async fn with_config(toml: &str) -> Self {
-        let launch = Launch::configured(toml);
-        match outside_broker() {
-            Some(url) => Self::launch(launch.args(["--broker", &url])).await,
-            None => Self::launch(launch).await,
-        }
+        let Some(url) = outside_broker() else { return Self::embedded(toml).await };
+        let launch = Launch::configured(&format!("allow-object-messages = true\n{toml}"));
+        Self::launch(launch.args(["--broker", &url])).await
     }
 
     /// On the embedded broker, whichever is under test.

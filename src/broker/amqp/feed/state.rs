@@ -12,7 +12,7 @@ use super::waiting::Waiter;
 use super::{Feed, Tap};
 use crate::broker::amqp::mapping::inbox_gone;
 use crate::broker::amqp::peer::Peer;
-use crate::broker::amqp::protocol::{Event, unavailable};
+use crate::broker::amqp::protocol::{Credit, Event};
 use crate::broker::{Settings, Totals};
 use crate::error::{Error, Result};
 use crate::message::{Source, Text};
@@ -38,9 +38,9 @@ pub struct State {
     pub(super) waiters: BTreeMap<u64, Waiter>,
     /// The waiters that are to be answered once the broker has said that it has no more.
     pub(super) closing: BTreeSet<u64>,
-    /// How many messages the broker may still send.
-    pub(super) credit: u32,
-    pub(super) drain: Option<Drain>,
+    /// Those of them that the latest drain was made for.
+    pub(super) probing: Vec<u64>,
+    pub(super) credit: Credit,
 
     /// In the order they came.
     pub(super) held: BTreeMap<u64, Held>,
@@ -57,25 +57,17 @@ pub struct State {
     outcome: Option<Result<()>>,
 }
 
-/// A request that the broker use up its credit or give it up.
-pub(super) struct Drain {
-    /// The closing waiters that it was made for.
-    pub waiters: Vec<u64>,
-    pub ran_dry: bool,
-    pub deadline: Instant,
-}
-
 impl State {
     pub(super) fn new(feed: Arc<Feed>, tap: Tap) -> Self {
         Self {
             settings: feed.shared.config.settings(&tap.source),
+            credit: Credit::new(tap.peer.dialect.overlooks_drains),
             feed,
             tap,
             alarms: BTreeSet::new(),
             waiters: BTreeMap::new(),
             closing: BTreeSet::new(),
-            credit: 0,
-            drain: None,
+            probing: Vec::new(),
             held: BTreeMap::new(),
             ready: BTreeSet::new(),
             groups: HashMap::default(),
@@ -96,15 +88,10 @@ impl State {
     }
 
     pub(super) fn on_event(&mut self, event: Event) {
+        self.credit.count(&event);
         match event {
-            Event::Message(arrival) => {
-                self.credit = self.credit.saturating_sub(1);
-                self.admit(arrival);
-            }
-            Event::Drained(unused) => {
-                self.credit = self.credit.saturating_sub(unused);
-                self.drain.iter_mut().for_each(|drain| drain.ran_dry = true);
-            }
+            Event::Message(arrival) => self.admit(arrival),
+            Event::Drained(_) => {}
             Event::Ended(_) if self.is_inbox() => self.stop(inbox_gone()),
             Event::Ended(error) => self.stop(error),
         }
@@ -134,10 +121,10 @@ impl State {
         if !self.is_over() {
             self.serve(now);
         }
-        let drain = self.drain.as_ref().map(|drain| drain.deadline);
-        if drain.is_some_and(|deadline| deadline <= now) {
-            self.stop(unavailable("the broker does not answer"));
-        }
+        let drain = self.credit.chase(&self.tap.link, now).unwrap_or_else(|error| {
+            self.stop(error);
+            None
+        });
         let alarm = self.alarms.first().map(|(due, _)| *due);
         let idle = self.idle_deadline(now);
         if idle.is_some_and(|deadline| deadline <= now) {
@@ -148,7 +135,7 @@ impl State {
 
     fn idle_deadline(&mut self, now: Instant) -> Option<Instant> {
         let is_in_use = !self.waiters.is_empty() || self.held.len() > self.parked;
-        if is_in_use || self.drain.is_some() || self.is_inbox() {
+        if is_in_use || self.credit.is_draining() || self.is_inbox() {
             self.idle_since = None;
             return None;
         }

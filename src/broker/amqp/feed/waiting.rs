@@ -6,8 +6,8 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::next_number;
-use super::state::{Alarm, Drain, State};
-use crate::broker::amqp::protocol::PATIENCE;
+use super::state::{Alarm, State};
+
 use crate::broker::{Delivery, Receive};
 use crate::error::{Error, Kind, Result};
 use crate::message::{Source, Timestamp};
@@ -114,14 +114,13 @@ impl State {
             after = serial + 1;
         }
         let is_full = self.parked >= MAX_PARKED;
-        let credit = self.credit;
-        if let Some(drain) = self.drain.take_if(|_| credit == 0).filter(|drain| drain.ran_dry) {
-            drain.waiters.into_iter().for_each(|waiter| self.answer(waiter));
+        if self.credit.has_run_dry() {
+            std::mem::take(&mut self.probing).into_iter().for_each(|waiter| self.answer(waiter));
         }
         if is_full {
             std::mem::take(&mut self.closing).into_iter().for_each(|waiter| self.answer(waiter));
         }
-        if self.drain.is_none() {
+        if !self.credit.is_draining() {
             self.ask_broker(is_full, now);
         }
     }
@@ -163,15 +162,8 @@ impl State {
         let wanted = if is_full { 0 } else { self.waiters.len() + further };
         let wanted = u32::try_from(wanted).unwrap_or(u32::MAX);
         // A drain is also the one way to take credit back that every broker follows.
-        let drain = !self.closing.is_empty() || self.credit > wanted;
-        if drain || wanted > self.credit {
-            self.tap.link.grant(wanted.saturating_sub(self.credit), drain);
-            self.credit = self.credit.max(wanted);
-        }
-        self.drain = drain.then(|| Drain {
-            waiters: self.closing.iter().copied().collect(),
-            ran_dry: false,
-            deadline: now + PATIENCE,
-        });
+        let drain = !self.closing.is_empty() || self.credit.outstanding > wanted;
+        self.credit.ask(&self.tap.link, wanted, drain, now);
+        self.probing = self.closing.iter().copied().collect();
     }
 }

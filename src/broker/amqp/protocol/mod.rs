@@ -5,6 +5,7 @@
 //! of a message that it cannot decode.
 
 mod connection;
+mod credit;
 mod dial;
 mod endpoints;
 mod link;
@@ -12,6 +13,7 @@ mod link_state;
 mod session;
 
 pub use connection::Connection;
+pub use credit::Credit;
 pub use dial::Dialer;
 pub use link::{Arrival, Event, Events, Link, Terminus};
 

@@ -1,0 +1,11 @@
+//! What only an outside broker can show. `providers/test.sh` starts one and runs these on it, one
+//! at a time.
+
+mod connecting;
+mod foreign;
+mod outages;
+mod provider;
+mod retries;
+#[allow(dead_code, unused_imports, unused_macros, reason = "the scenarios use the rest")]
+#[path = "../api/support/mod.rs"]
+mod support;
