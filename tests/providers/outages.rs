@@ -105,3 +105,14 @@ async fn a_subscription_outlives_its_gateway_however_that_ends() {
     all.sort();
     assert_eq!(all, ["a", "b", "c"]);
 }
+
+#[tokio::test]
+async fn a_key_holds_across_gateways_where_the_broker_detects_duplicates() {
+    let (gateway, other) = (Gateway::start().await, Gateway::start().await);
+    needs!(gateway, "idempotency");
+    let queue = gateway.queue();
+    let batch = queue.send_lines("a\nb").key("k");
+    let first = batch.clone().await.ok().lacks("JMS-Duplicate");
+    batch.through(&other).await.carries(first.body).has("JMS-Duplicate", "true");
+    assert_eq!(queue.drain().await, ["a", "b"]);
+}

@@ -172,3 +172,16 @@ async fn a_deleted_subscription_collects_no_more() {
     deleted.assert_nothing_ready().await;
     assert_eq!(kept.drain().await, ["before", "after"]);
 }
+
+#[tokio::test]
+async fn a_subscription_can_select_on_headers() {
+    let gateway = Gateway::start().await;
+    needs!(gateway, "subscription-selectors");
+    let (topic, selector) = (gateway.topic(), "JMSPriority > 4 AND JMSDeliveryMode = 'PERSISTENT'");
+    let subscription = topic.subscription("s");
+    subscription.put(json!({})).with("selector", selector).await.ok();
+    topic.send("dull").await.ok();
+    topic.send("urgent").with("priority", 9).await.ok();
+    subscription.poll().with("selector", selector).await.carries("urgent");
+    subscription.assert_shows(json!({ "selector": selector, "ready": 0 })).await;
+}

@@ -10,13 +10,15 @@ use serde_amqp::described::Described;
 use serde_amqp::descriptor::Descriptor;
 
 use crate::broker::amqp::Shared;
-use crate::broker::amqp::dialect::{Node, NodeKind, Product, subscription_name};
+use crate::broker::amqp::dialect::{
+    Node, NodeKind, Product, from_artemis_filter, subscription_name, to_artemis_filter,
+};
 use crate::broker::amqp::management::rabbitmq;
 use crate::broker::amqp::peer::Peer;
 use crate::broker::amqp::protocol::{Events, Link, Terminus, unavailable};
 use crate::error::{Kind, Result};
 use crate::message::{Name, Pattern, Source};
-use crate::selector::{Limits, Selector};
+use crate::selector::Selector;
 
 const SELECTOR: &str = "jms-selector";
 const SELECTOR_FILTER: u64 = 0x0000_468c_0000_0004;
@@ -65,13 +67,13 @@ impl Origin {
 }
 
 /// A source that leaves it to the broker to apply `selector`.
-pub fn filtered(node: &Node, selector: Option<&Selector>) -> messaging::Source {
+pub fn filtered(node: &Node, selector: Option<&str>) -> messaging::Source {
     let capability = match node.kind {
         NodeKind::Queue | NodeKind::TemporaryQueue => NodeKind::Queue.capability(),
         NodeKind::Topic | NodeKind::TemporaryTopic => NodeKind::Topic.capability(),
     };
     let filter = selector.map(|selector| {
-        let value = Value::String(selector.text().to_owned());
+        let value = Value::String(selector.to_owned());
         let filter = Described { descriptor: Descriptor::Code(SELECTOR_FILTER), value };
         [(Symbol::from(SELECTOR), Value::Described(Box::new(filter)))].into_iter().collect()
     });
@@ -121,7 +123,8 @@ impl Tap {
         }
         let node = peer.dialect.queue(source.name());
         let attach = || {
-            let terminus = Terminus::receiver(Some(filtered(&node, selector.as_ref())));
+            let terminus =
+                Terminus::receiver(Some(filtered(&node, selector.as_ref().map(Selector::text))));
             Self::attach(peer.clone(), source.clone(), selector.clone(), terminus)
         };
         match attach().await {
@@ -148,7 +151,8 @@ impl Tap {
             dialect.check_selector(selector, "subscription-selectors")?;
         }
         let source = Source::Subscription(topics.clone(), name.clone());
-        let mut durable = filtered(&dialect.topic(topics), selector.as_ref());
+        let filter = selector.as_ref().map(to_artemis_filter);
+        let mut durable = filtered(&dialect.topic(topics), filter.as_deref());
         durable.durable = TerminusDurability::UnsettledState;
         durable.expiry_policy = TerminusExpiryPolicy::Never;
         durable.distribution_mode = Some(DistributionMode::Copy);
@@ -200,7 +204,7 @@ impl Tap {
         let filters = self.link.theirs.as_ref()?.source.as_ref()?.filter.as_ref()?;
         let Value::Described(filter) = filters.get(&Symbol::from(SELECTOR))? else { return None };
         let Value::String(text) = &filter.value else { return None };
-        Selector::parse(text, Limits::CEILING).ok()
+        from_artemis_filter(text)
     }
 
     pub async fn detach(self, events: &mut Events) {

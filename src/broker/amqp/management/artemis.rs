@@ -6,7 +6,9 @@ use fe2o3_amqp::types::messaging::{self, Target, TerminusExpiryPolicy};
 use serde_json::{Value, json};
 
 use super::Pair;
-use crate::broker::amqp::dialect::{artemis_subscription, artemis_subscription_queue};
+use crate::broker::amqp::dialect::{
+    artemis_subscription, artemis_subscription_queue, from_artemis_filter,
+};
 use crate::broker::amqp::mapping::codec::Item;
 use crate::broker::amqp::mapping::sections::{Sections, VALUE, find};
 use crate::broker::amqp::peer::Peer;
@@ -14,7 +16,7 @@ use crate::broker::amqp::protocol::{Link, Terminus, unavailable};
 use crate::broker::{Depth, Totals};
 use crate::error::{Kind, Result};
 use crate::message::{Name, Source};
-use crate::selector::{Limits, Selector};
+use crate::selector::Selector;
 
 /// The most queues that one listing reads.
 const MAX_QUEUES: usize = 100_000;
@@ -110,10 +112,10 @@ fn read_queue(row: &BTreeMap<String, Value>) -> Option<Queue> {
     };
     let (leased, delayed) = (count("deliveringCount"), count("scheduledCount"));
     let ready = count("messageCount").saturating_sub(leased + delayed);
-    let filter = Some(text("filter")).filter(|filter| !filter.is_empty());
+
     Some(Queue {
         source,
-        selector: filter.and_then(|filter| Selector::parse(&filter, Limits::CEILING).ok()),
+        selector: from_artemis_filter(&text("filter")),
         depth: Depth { ready, leased, delayed, ..Depth::default() },
         totals: Totals {
             sent: count("messagesAdded"),

@@ -7,6 +7,9 @@ use tokio::time::Instant;
 use super::{Event, Link, PATIENCE, unavailable};
 use crate::error::Result;
 
+/// ActiveMQ reads its store by the page, and ends a drain with the page. So one that brought this
+/// many messages proves nothing.
+const PAGE: u32 = 100;
 const REMINDER: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
@@ -23,6 +26,7 @@ pub struct Credit {
 
 struct Drain {
     ran_dry: bool,
+    messages: u32,
     began: Instant,
     reminded: Instant,
 }
@@ -42,12 +46,16 @@ impl Credit {
             link.grant(wanted.saturating_sub(self.outstanding), drain);
             self.outstanding = self.outstanding.max(wanted);
         }
-        self.drain = drain.then_some(Drain { ran_dry: false, began: now, reminded: now });
+        self.drain =
+            drain.then_some(Drain { ran_dry: false, messages: 0, began: now, reminded: now });
     }
 
     pub fn count(&mut self, event: &Event) {
         let used = match event {
-            Event::Message(_) => 1,
+            Event::Message(_) => {
+                self.drain.iter_mut().for_each(|drain| drain.messages += 1);
+                1
+            }
             Event::Drained(unused) => {
                 self.drain.iter_mut().for_each(|drain| drain.ran_dry = true);
                 *unused
@@ -61,7 +69,9 @@ impl Credit {
     pub fn has_run_dry(&mut self) -> bool {
         let Some(drain) = self.drain.take_if(|_| self.outstanding == 0) else { return false };
         let is_overdue = !drain.ran_dry || drain.reminded != drain.began;
-        !std::mem::replace(&mut self.is_end_overdue, is_overdue) && drain.ran_dry
+        !std::mem::replace(&mut self.is_end_overdue, is_overdue)
+            && drain.ran_dry
+            && drain.messages < PAGE
     }
 
     /// Keeps after a drain, and returns when to do so again.

@@ -1,138 +1,12 @@
-//! What differs between brokers, apart from how they are managed.
+//! What each broker calls our destinations.
 
 use percent_encoding::{
     AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode,
 };
 use sha2::{Digest, Sha256};
 
-use crate::error::{Error, Kind, Result};
+use super::{Dialect, Product};
 use crate::message::{Name, Pattern, Source};
-use crate::selector::Selector;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Product {
-    Artemis,
-    ActiveMq,
-    RabbitMq,
-}
-
-/// How a broker lets us know that an acknowledgement is stored.
-pub enum Acks {
-    Answered,
-    /// Only by committing a transaction.
-    Transacted,
-    Unconfirmed,
-}
-
-pub struct Dialect {
-    pub product: Product,
-    pub name: &'static str,
-    pub features: &'static [&'static str],
-    pub acks: Acks,
-    /// Whether it may overlook a drain, and takes a second one in its stride.
-    pub overlooks_drains: bool,
-    /// Whether it holds a small write back until TCP has acknowledged the one before.
-    pub delays_writes: bool,
-    /// Whether it keeps a released message for the same link, out of everyone else's reach.
-    pub strands_released: bool,
-    /// A message that it has counted this many returns of is close to being dropped.
-    pub endangered_at: u32,
-    /// More than one where it stores a connection's messages one after another.
-    pub connections: usize,
-    /// How many messages it shows a browser.
-    pub browse_limit: usize,
-}
-
-pub const ARTEMIS: Dialect = Dialect {
-    product: Product::Artemis,
-    name: "artemis",
-    features: &[
-        "batches",
-        "browse",
-        "dead-letters",
-        "delay",
-        "delete",
-        "describe",
-        "expiry",
-        "groups",
-        "idempotency",
-        "inboxes",
-        "leases",
-        "list",
-        "move",
-        "purge",
-        "selectors",
-        "subscription-moves",
-        "subscription-selectors",
-        "subscriptions",
-        "topics",
-        "transactions",
-        "wildcards",
-    ],
-    acks: Acks::Transacted,
-    overlooks_drains: true,
-    delays_writes: false,
-    strands_released: false,
-    // By default it gives up at 10.
-    endangered_at: 7,
-    connections: 1,
-    browse_limit: usize::MAX,
-};
-
-pub const ACTIVEMQ: Dialect = Dialect {
-    product: Product::ActiveMq,
-    name: "activemq",
-    features: &[
-        "batches",
-        "browse",
-        "dead-letters",
-        "expiry",
-        "groups",
-        "inboxes",
-        "leases",
-        "move",
-        "purge",
-        "selectors",
-        "subscriptions",
-        "topics",
-        "transactions",
-        "wildcards",
-    ],
-    acks: Acks::Answered,
-    overlooks_drains: false,
-    delays_writes: true,
-    strands_released: true,
-    endangered_at: u32::MAX,
-    connections: 16,
-    browse_limit: 400,
-};
-
-pub const RABBITMQ: Dialect = Dialect {
-    product: Product::RabbitMq,
-    name: "rabbitmq",
-    features: &[
-        "dead-letters",
-        "delete",
-        "describe",
-        "expiry",
-        "inboxes",
-        "leases",
-        "move",
-        "purge",
-        "subscription-moves",
-        "subscriptions",
-        "topics",
-        "wildcards",
-    ],
-    acks: Acks::Unconfirmed,
-    overlooks_drains: false,
-    delays_writes: false,
-    strands_released: false,
-    // By default a quorum queue gives up after 20, and counts a release too.
-    endangered_at: 16,
-    connections: 1,
-    browse_limit: 0,
-};
 
 /// The kinds of JMS destination, numbered as in `x-opt-jms-dest`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -178,37 +52,6 @@ const IN_SUBSCRIPTION: &AsciiSet =
     &CONTROLS.add(b'%').add(b'@').add(b'|').add(b':').add(b'*').add(b'>');
 
 impl Dialect {
-    /// By the `product` in the broker's `open` frame.
-    pub fn of(product: &str) -> Option<&'static Self> {
-        let product = product.to_ascii_lowercase();
-        [&ARTEMIS, &ACTIVEMQ, &RABBITMQ].into_iter().find(|known| product.contains(known.name))
-    }
-
-    pub fn has(&self, feature: &str) -> bool {
-        self.features.contains(&feature)
-    }
-
-    pub fn require(&self, feature: &str) -> Result<()> {
-        if self.has(feature) { Ok(()) } else { Err(self.lacks(feature)) }
-    }
-
-    /// The delivery count is ours, so a broker would select by a wrong one.
-    pub fn check_selector(&self, selector: &Selector, feature: &str) -> Result<()> {
-        self.require(feature)?;
-        let mut outside_strings = selector.text().split('\'').step_by(2);
-        match outside_strings.any(|part| part.contains("JMSXDeliveryCount")) {
-            true => self.require("delivery-count-selectors"),
-            false => Ok(()),
-        }
-    }
-
-    pub fn lacks(&self, feature: &str) -> Error {
-        Kind::UnsupportedByBroker.because(format!(
-            "{} lacks the feature {feature:?}; GET /jms/capabilities lists those that it has",
-            self.name
-        ))
-    }
-
     pub fn queue(&self, name: &str) -> Node {
         let address = match self.product {
             Product::Artemis => name.to_owned(),
@@ -335,6 +178,7 @@ pub fn artemis_subscription(queue: &str) -> Option<Source> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::{ACTIVEMQ, ARTEMIS, RABBITMQ};
     use super::*;
 
     #[test]
