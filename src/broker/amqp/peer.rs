@@ -155,6 +155,7 @@ pub fn accepted(parcel: &Parcel, state: Option<DeliveryState>) -> Result<()> {
         Some(Outcome::Rejected(rejected)) if rejected.error.is_some() => refusal(rejected.error),
         _ => unavailable("the broker did not take the message; its queue may be full"),
     };
-    let is_missing = refused.kind == Kind::NotFound || refused.detail.contains("deleted Destin");
+    // All that ActiveMQ says of a temporary destination that has gone is its name.
+    let is_missing = refused.kind == Kind::NotFound || refused.detail.contains(&parcel.to.address);
     Err(if is_missing && parcel.inbox.is_some() { inbox_gone() } else { refused })
 }

@@ -63,6 +63,7 @@ async fn no_reply_is_a_504_and_a_late_one_still_acknowledges() {
 #[tokio::test]
 async fn a_request_that_does_not_block_gets_an_inbox_and_can_be_retried() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "idempotency");
     let queue = gateway.queue();
     let ask = queue.ask("question").with("timeout", 0).with("reply-suffix", "/s").key("k");
     let (sent, again) = (ask.clone().await.is(202), ask.await.is(202));
@@ -81,6 +82,7 @@ async fn a_request_that_does_not_block_gets_an_inbox_and_can_be_retried() {
 #[tokio::test]
 async fn on_the_caller_s_own_address_only_the_reply_that_correlates_is_taken() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "selectors");
     let (queue, (inbox, key)) = (gateway.queue(), gateway.inbox("15m").await);
     for (back, key) in [(gateway.queue(), None), (gateway.topic(), None), (inbox, Some(key))] {
         let keyed = |request: Request| key.iter().fold(request, |r, key| r.with("key", key));
@@ -101,6 +103,7 @@ async fn on_the_caller_s_own_address_only_the_reply_that_correlates_is_taken() {
 #[tokio::test]
 async fn a_caller_that_goes_costs_a_shared_queue_no_reply() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "selectors");
     let (queue, back, body) = (gateway.queue(), gateway.queue(), noise(2 * MIB));
     let mut caller = queue.ask("question").with("reply-to", &back.address).open().await;
     let request = queue.lease().await;
@@ -138,6 +141,7 @@ async fn replies_are_gathered_until_there_are_enough_or_the_time_is_up() {
 #[tokio::test]
 async fn a_reply_can_be_retried_with_its_key_once_the_lease_is_gone() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "idempotency");
     let (queue, back) = (gateway.queue(), gateway.queue());
     queue.send("question").with("reply-to", &back.address).await.ok();
     let request = queue.lease().await;
@@ -154,6 +158,7 @@ async fn a_reply_can_be_retried_with_its_key_once_the_lease_is_gone() {
 #[tokio::test]
 async fn a_blocking_request_is_sent_once_for_its_key() {
     let gateway = Gateway::start().await;
+    needs!(gateway, "idempotency");
     let (queue, back) = (gateway.queue(), gateway.queue());
     let private = queue.ask("private").with("timeout", "50ms").key("a");
     private.clone().await.problem("reply-timeout");
