@@ -33,10 +33,10 @@ async function listen(page, url) {
   }, url);
   /** @param {"OPEN" | "CONNECTING"} state */
   const until = (state) =>
-    page.waitForFunction(
-      ({ stream, state }) => stream.source.readyState === EventSource[state],
-      { stream, state },
-    );
+    page.waitForFunction(({ stream, state }) => stream.source.readyState === EventSource[state], {
+      stream,
+      state,
+    });
   await until("OPEN");
   return {
     until,
@@ -101,7 +101,10 @@ test("after a cut, a queue stream repeats only what was not acknowledged", async
   await page.evaluate(send, { url, texts: ["done", "open"] });
   const [done] = await stream.upTo("open");
   const ack = `${proxy.url}/jms/ack/${done.receipt}`;
-  assert.equal(await page.evaluate(async (url) => (await fetch(url, { method: "POST" })).status, ack), 204);
+  assert.equal(
+    await page.evaluate(async (url) => (await fetch(url, { method: "POST" })).status, ack),
+    204,
+  );
 
   await proxy.cut();
   await stream.until("CONNECTING");

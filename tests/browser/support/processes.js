@@ -61,7 +61,7 @@ export class Program {
     this.#child = child;
     this.log = "";
     child.stderr.on("data", (text) => (this.log += text));
-    for (const deadline = Date.now() + PATIENCE_MS; this.#runs() && Date.now() < deadline; ) {
+    for (const deadline = Date.now() + PATIENCE_MS; this.#runs() && Date.now() < deadline;) {
       const answer = await ready();
       if (answer) return answer;
       await sleep(20);

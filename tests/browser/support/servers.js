@@ -13,18 +13,20 @@ import { findProgram, Program } from "./processes.js";
 export const SITE_HOST = "shop.test";
 
 /** @param {import("node:http").Server} server */
-async function listen(server) {
+export async function listen(server) {
   await once(server.listen(0, "127.0.0.1"), "listening");
   return /** @type {import("node:net").AddressInfo} */ (server.address()).port;
 }
 
 /**
- * Serves an empty page, and returns its origin.
+ * Serves some pages and scripts, and returns its origin.
  * @param {Test} t
+ * @param {Record<string, string>} files By path. Any other path is an empty page.
  */
-export async function startSite(t) {
-  const server = createServer((_, response) => {
-    response.setHeader("Content-Type", "text/html").end("<!doctype html><title>Shop</title>");
+export async function startSite(t, files = {}) {
+  const server = createServer(({ url = "" }, response) => {
+    response.setHeader("Content-Type", url.endsWith(".js") ? "text/javascript" : "text/html");
+    response.end(files[url] ?? "<!doctype html><title>Shop</title>");
   });
   t.after(() => server.close().closeAllConnections());
   return `http://${SITE_HOST}:${await listen(server)}`;
