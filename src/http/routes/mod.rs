@@ -6,6 +6,7 @@ mod events;
 mod leases;
 mod manage;
 mod metrics;
+mod pages;
 mod receive;
 mod request;
 mod send;
@@ -119,7 +120,7 @@ pub fn router(app: &Arc<App>) -> Router {
         )
     };
     let router = all()
-        .fold(service::pages(), mount)
+        .fold(pages::router(), mount)
         .merge(activemq::router(app))
         .fallback(not_found)
         .method_not_allowed_fallback(not_allowed);

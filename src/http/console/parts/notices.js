@@ -1,0 +1,54 @@
+// Tells the user what happened.
+
+import { GatewayError } from "../../jmsgate.js";
+import { brokerName } from "../api.js";
+import { byId, div, fill, h } from "../dom.js";
+
+/** @typedef {import("../dom.js").Child} Child */
+
+/** @param {"good" | "plain" | "warning" | "bad"} tone @param {string} title @param {Child[]} more */
+export const notice = (tone, title, ...more) =>
+  h(
+    "div",
+    { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" },
+    h("strong", {}, title),
+    h("span", {}, ...more),
+  );
+
+/** @param {unknown} error */
+export function problem(error) {
+  const text = error instanceof Error ? error.message : String(error);
+  const detail = text.charAt(0).toUpperCase() + text.slice(1);
+  if (!(error instanceof GatewayError)) return notice("bad", "That did not work", detail);
+  if (error.status === 501)
+    return notice("plain", `The ${brokerName()} broker can't do this`, detail);
+  if (error.status === 0) {
+    const advice = "It may be stopped. If you asked for a change, check whether it was made.";
+    return notice("bad", "The gateway did not answer", advice);
+  }
+  const title = error.code.charAt(0).toUpperCase() + error.code.slice(1).replaceAll("-", " ");
+  return notice("bad", title, detail);
+}
+
+/** A place for the latest problem. A screen reader hears each one once. */
+export function problemSlot() {
+  const element = div("slot");
+  return {
+    element,
+    clear: () => void fill(element),
+    show(/** @type {unknown} */ error) {
+      const next = problem(error);
+      if (next.textContent !== element.textContent) fill(element, next);
+    },
+  };
+}
+
+/** @param {string} title @param {Child[]} more */
+export const blank = (title, ...more) => div("blank", h("strong", {}, title), h("p", {}, ...more));
+
+/** @param {string} text */
+export function toast(text) {
+  const bubble = h("div", {}, text);
+  fill(byId("toast"), bubble);
+  setTimeout(() => bubble.remove(), 5000);
+}
