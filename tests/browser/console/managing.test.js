@@ -130,11 +130,11 @@ test("it says what a broker can't do, and when the gateway is away", async (t) =
   );
   await api.send("queue/orders", "");
   await visit();
-  await see("broker can't do this");
+  await see("broker can't list destinations");
   await page.getByLabel("Open by address").fill("queue/orders");
   await press("Open");
   await see("1 sent");
-  await see("broker can't do this");
+  await see("broker can't browse");
 
   await gateway.stop();
   await see("The gateway did not answer");

@@ -28,7 +28,7 @@ export function messageBrowser(source, signal) {
     "aria-label": "Selector",
     placeholder: "Selector, such as region = 'EU'",
   });
-  const [problems, empty] = [problemSlot(), div("slot")];
+  const [problems, empty] = [problemSlot("browse these messages"), div("slot")];
   /** @type {ReturnType<typeof pager<string>>} */
   const pages = pager(load);
   const isDeadLetterQueue = splitAddress(source.address).name.startsWith("DLQ.");

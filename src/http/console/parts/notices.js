@@ -15,13 +15,13 @@ export const notice = (tone, title, ...more) =>
     h("span", {}, ...more),
   );
 
-/** @param {unknown} error */
-export function problem(error) {
+/** @param {unknown} error @param {string} [task] What was tried, in case the broker can't do it. */
+export function problem(error, task = "do this") {
   const text = error instanceof Error ? error.message : String(error);
   const detail = text.charAt(0).toUpperCase() + text.slice(1);
   if (!(error instanceof GatewayError)) return notice("bad", "That did not work", detail);
   if (error.status === 501)
-    return notice("plain", `The ${brokerName()} broker can't do this`, detail);
+    return notice("plain", `The ${brokerName()} broker can't ${task}`, text);
   if (error.status === 0) {
     const advice = "It may be stopped. If you asked for a change, check whether it was made.";
     return notice("bad", "The gateway did not answer", advice);
@@ -30,14 +30,15 @@ export function problem(error) {
   return notice("bad", title, detail);
 }
 
-/** A place for the latest problem. A screen reader hears each one once. */
-export function problemSlot() {
+/** A place for the latest problem. A screen reader hears each one once.
+ * @param {string} [task] */
+export function problemSlot(task) {
   const element = div("slot");
   return {
     element,
     clear: () => void fill(element),
     show(/** @type {unknown} */ error) {
-      const next = problem(error);
+      const next = problem(error, task);
       if (next.textContent !== element.textContent) fill(element, next);
     },
   };

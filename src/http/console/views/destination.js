@@ -104,7 +104,7 @@ export function destinationView(parameters, signal) {
   const source = { address, subscription: parameters.get("subscription") ?? undefined };
   const { kind, name } = splitAddress(address);
   const topic = kind === "topic" && !source.subscription ? subscriptions(address) : undefined;
-  const [problems, summary] = [problemSlot(), overview()];
+  const [problems, summary] = [problemSlot("show figures or settings"), overview()];
   /** @type {Destination | undefined} */
   let latest;
   const settings = button("Settings", () => latest && askSettings(latest, refresh));

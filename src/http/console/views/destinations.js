@@ -38,7 +38,7 @@ function opener(start) {
   const address = input({ required: true, value: start });
   const open = () => (location.hash = linkTo({ address: address.value.trim() }));
   const actions = div("actions", h("button", { class: "primary" }, "Open"));
-  return form("stack padded", open, field("Open by address", address), actions);
+  return form("inline opener", open, field("Open by address", address), actions);
 }
 
 /**
@@ -54,7 +54,7 @@ function listView({ path, head, start, prefixes, nothing }, parameters, signal) 
     value: parameters.get("filter") ?? "",
   });
   const [problems, table, empty, none] = [
-    problemSlot(),
+    problemSlot("list destinations"),
     destinationTable(),
     div("slot"),
     nothing(),
