@@ -10,8 +10,8 @@ use flate2::bufread::MultiGzDecoder;
 use futures_util::FutureExt;
 use http_body::Body as _;
 use http_body_util::BodyExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::timeout;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use tokio::time::{Instant, timeout};
 
 use super::call::on_another_thread;
 use crate::error::{Error, Kind, Result};
@@ -23,12 +23,16 @@ const UNIT: usize = 16 << 10;
 /// Long enough for a burst of large bodies to pass, short enough to refuse quickly.
 const BUDGET_WAIT: Duration = Duration::from_secs(2);
 const DRAIN_TIME: Duration = Duration::from_secs(2);
+/// How many messages of batches may be between parsing and the disk. Each takes about a KiB there,
+/// however short it is.
+const MAX_ENTRIES: usize = 50_000;
 const INFLATE_STEP: usize = 16 * UNIT;
 
 pub struct Reader {
     budget: Arc<Semaphore>,
     units: usize,
     patience: Duration,
+    entries: Semaphore,
 }
 
 /// A body's part of the budget, which it gives back when this is dropped.
@@ -54,7 +58,12 @@ impl Share {
 impl Reader {
     pub fn new(budget_bytes: usize, patience: Duration) -> Self {
         let units = budget_bytes.div_ceil(UNIT);
-        Self { budget: Arc::new(Semaphore::new(units)), units, patience }
+        Self {
+            budget: Arc::new(Semaphore::new(units)),
+            units,
+            patience,
+            entries: Semaphore::new(MAX_ENTRIES),
+        }
     }
 
     /// The bytes are copied once, since a slice of hyper's read buffer would keep all of it alive.
@@ -64,13 +73,16 @@ impl Reader {
         let mut share = Share::default();
         let mut bytes = Vec::new();
         let mut expected = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-        let mut data = Bytes::new();
+        let (mut data, mut holding_since) = (Bytes::new(), None);
         loop {
             bound.check(expected.saturating_sub(slack))?;
-            if let units @ 1.. = share.shortfall(expected, self.units) {
+            // Announcing a large body takes nothing from others until it has begun to arrive.
+            let allowed =
+                if bytes.len() + data.len() > UNIT { expected } else { expected.min(UNIT) };
+            if let units @ 1.. = share.shortfall(allowed, self.units) {
                 share.add(Box::pin(self.reserve(units)).await?);
             }
-            bytes.reserve(expected - bytes.len());
+            bytes.reserve(allowed - bytes.len());
             bytes.extend_from_slice(&std::mem::take(&mut data));
             if body.is_end_stream() {
                 break;
@@ -78,7 +90,10 @@ impl Reader {
             // Only a body that keeps us waiting pays for a timer.
             let frame = match body.frame().now_or_never() {
                 Some(frame) => frame,
-                None => timeout(self.patience, body.frame()).await.map_err(|_| self.stalled())?,
+                None => {
+                    let patience = self.patience_left(&mut holding_since, &share, bytes.len());
+                    timeout(patience, body.frame()).await.map_err(|_| self.stalled())?
+                }
             };
             let Some(frame) = frame.transpose().map_err(broken)? else { break };
             data = frame.into_data().unwrap_or_default();
@@ -92,6 +107,35 @@ impl Reader {
         Ok((bytes.into_boxed_slice().into(), share))
     }
 
+    /// Waits for room for as many messages as the batch in `body` can hold. Those who have room
+    /// only wait for the broker, so this can't be held up by a client.
+    pub async fn make_room_for_batch(
+        &self,
+        body: &[u8],
+        max_entries: usize,
+    ) -> Option<SemaphorePermit<'_>> {
+        let entries =
+            memchr::memchr2_iter(b'\n', b'{', body).take(max_entries.min(MAX_ENTRIES)).count();
+        self.entries.acquire_many(entries as u32).await.ok()
+    }
+
+    /// A body that holds a share must also bring a unit a second, or a few that trickle could keep
+    /// the whole budget for days.
+    fn patience_left(
+        &self,
+        holding_since: &mut Option<Instant>,
+        share: &Share,
+        arrived: usize,
+    ) -> Duration {
+        if share.0.is_none() {
+            return self.patience;
+        }
+        let earned = self.patience + Duration::from_secs((arrived / UNIT) as u64);
+        earned
+            .saturating_sub(holding_since.get_or_insert_with(Instant::now).elapsed())
+            .min(self.patience)
+    }
+
     async fn reserve(&self, units: u32) -> Result<OwnedSemaphorePermit> {
         let permit = timeout(BUDGET_WAIT, self.budget.clone().acquire_many_owned(units)).await;
         permit.ok().and_then(Result::ok).ok_or_else(over_budget)
@@ -100,7 +144,8 @@ impl Reader {
     fn stalled(&self) -> Error {
         let patience = format_duration(self.patience);
         Kind::BadBody.because(format!(
-            "no more of the body came for {patience}; send all that Content-Length announces"
+            "the body paused for {patience}, or came at under 16 KiB a second; \
+             send all that Content-Length announces"
         ))
     }
 }

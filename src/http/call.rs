@@ -1,12 +1,14 @@
 //! A request as a handler gets it: routed, and with its options read.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::thread::available_parallelism;
 
 use axum::body::Body;
 use axum::extract::Request;
 use bytes::Bytes;
 use http::request::Parts;
 use percent_encoding::percent_decode_str;
+use tokio::sync::Semaphore;
 
 use super::App;
 use super::body::{self, Share};
@@ -105,5 +107,14 @@ pub async fn on_another_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let stopped = |_| Kind::ShuttingDown.because("the gateway is stopping; try again shortly");
-    tokio::task::spawn_blocking(work).await.map_err(stopped)?
+    // More threads than cores would get no more done, and each would hold its work's memory.
+    static TURNS: LazyLock<Semaphore> =
+        LazyLock::new(|| Semaphore::new(available_parallelism().map_or(1, usize::from)));
+    let turn = TURNS.acquire().await;
+    tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        work()
+    })
+    .await
+    .map_err(stopped)?
 }

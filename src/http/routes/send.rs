@@ -61,23 +61,30 @@ async fn send(call: Box<Call>) -> Result<Response> {
     let single = call.head.options.batch.is_none();
     let bound = Submission::bound(&call.head, &call.app.limits);
     let read = |call: &Call, body| Submission::of_send(address, &call.head, body, &call.app.limits);
-    Ok(answer(commit(call, bound, read).await?, single))
+    Ok(answer(commit(call, bound, single, read).await?, single))
 }
 
 async fn transact(call: Box<Call>) -> Result<Response> {
     let bound = call.app.limits.batch();
     let read =
         |call: &Call, body: Bytes| Submission::of_transaction(&call.head, &body, &call.app.limits);
-    Ok(answer(commit(call, bound, read).await?, false))
+    Ok(answer(commit(call, bound, false, read).await?, false))
 }
 
 async fn commit(
     mut call: Box<Call>,
     bound: Bound,
+    single: bool,
     read: impl FnOnce(&Call, Bytes) -> Result<Submission> + Send + 'static,
 ) -> Result<Committed> {
     let (body, _share) = call.body(bound).await?;
     let app = call.app.clone();
+    let _room = match single {
+        true => None,
+        false => {
+            Box::pin(app.bodies.make_room_for_batch(&body, app.limits.batch_entries().most)).await
+        }
+    };
     let commit =
         compute(body.len(), move || call.app.gateway.prepare(&call.caller, read(&call, body)?))
             .await?;

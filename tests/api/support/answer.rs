@@ -22,6 +22,7 @@ const PROBLEMS: &[(u16, &[&str])] = &[
     (501, &["unsupported-by-broker"]),
     (503, &["broker-unavailable", "shutting-down"]),
     (504, &["reply-timeout"]),
+    (507, &["storage-full"]),
 ];
 
 pub struct Answer {

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::path::PathBuf;
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::launch::Process;
 use super::{Client, Launch};
@@ -45,6 +45,10 @@ impl Gateway {
         Self { client: Client::new(address), process, launch }
     }
 
+    pub fn pid(&self) -> Pid {
+        self.process.pid()
+    }
+
     pub fn data(&self) -> PathBuf {
         self.launch.path("data")
     }
@@ -54,7 +58,8 @@ impl Gateway {
     }
 
     pub fn signal(&mut self, signal: Signal) {
-        self.process.signal(signal);
+        self.process.assert_running();
+        kill_process(self.pid(), signal).expect("signal jmsgate");
     }
 
     /// Sends SIGHUP with this as the configuration file, and returns what is logged in answer.

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Pid;
 use tempfile::{NamedTempFile, TempDir};
 
 use super::eventually;
@@ -126,9 +126,12 @@ impl Process {
         self.child.wait().expect("reap jmsgate")
     }
 
-    pub fn signal(&mut self, signal: Signal) {
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
+    pub fn assert_running(&mut self) {
         assert_eq!(self.status(), None, "jmsgate has exited by itself");
-        kill_process(Pid::from_child(&self.child), signal).expect("signal jmsgate");
     }
 
     fn status(&mut self) -> Option<ExitStatus> {
