@@ -30,6 +30,7 @@ pub enum Exit {
     Denied = 5,
     Refused = 6,
     Doubtful = 7,
+    Stopped = 130,
     ClosedOutput = 141,
 }
 
@@ -43,6 +44,11 @@ struct Failure {
 impl Exit {
     pub fn because(self, text: impl Into<String>) -> Fatal {
         Box::new(Failure { exit: self, text: text.into() })
+    }
+
+    /// For an outcome that the command has already shown.
+    pub fn silently(self) -> Fatal {
+        self.because("")
     }
 
     pub fn of(error: &(dyn Error + 'static)) -> Self {

@@ -3,6 +3,7 @@
 mod backup;
 mod check;
 mod cluster;
+mod completions;
 mod config;
 mod data;
 mod exit;
@@ -43,6 +44,8 @@ enum Command {
     Repair(data::Repair),
     /// Check the configuration, and the keys and certificates that it names
     CheckConfig(config::Flags),
+    /// Print a script that makes a shell complete these commands
+    Completions(completions::Completions),
     /// Print the OpenAPI document
     Openapi,
 }
@@ -58,6 +61,7 @@ pub fn run() -> ExitCode {
         Command::Verify(data) => data::verify(data),
         Command::Repair(repair) => data::repair(repair),
         Command::CheckConfig(flags) => config::Config::load(flags).and_then(check::report),
+        Command::Completions(command) => command.run(),
         Command::Openapi => {
             io::stdout().write_all(crate::http::openapi::document().as_bytes()).map_err(Fatal::from)
         }

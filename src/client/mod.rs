@@ -39,6 +39,8 @@ pub use retry::{Repeat, Retry};
 pub use send::{Outgoing, Sent};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
+/// Less than the gateway's own, so that no request meets a connection as it is being closed.
+const IDLE_TIME: Duration = Duration::from_secs(20);
 /// Longer than the longest poll.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10 * 60);
 
@@ -75,6 +77,7 @@ impl Client {
             // A redirect would turn a send into a GET.
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIME)
+            .pool_idle_timeout(IDLE_TIME)
             .read_timeout(LONGEST_SILENCE);
         if is_loopback(&url) {
             builder = builder.no_proxy();

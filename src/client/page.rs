@@ -5,14 +5,14 @@ use std::ops::Deref;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::{HeaderName, StatusCode};
+use http::StatusCode;
 use reqwest::Response;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{Error, Result, call};
+use crate::wire::headers::CURSOR;
 
-const CURSOR: HeaderName = HeaderName::from_static("jms-cursor");
 const UNREADABLE: Error = Error::Foreign(StatusCode::OK.as_u16());
 
 /// An answer that lists messages. It is not parsed yet, so that another thread can do that while
@@ -113,6 +113,11 @@ envelope! {
 }
 
 impl Envelope<'_> {
+    /// A receipt that outlives the page, if the message is leased.
+    pub fn receipt(&self) -> Option<String> {
+        self.receipt.as_deref().map(str::to_owned)
+    }
+
     /// The body as it was sent.
     pub fn bytes(&self) -> Result<Cow<'_, [u8]>> {
         match &self.body_base64 {

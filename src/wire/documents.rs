@@ -148,6 +148,12 @@ pub struct Capabilities {
     pub features: Vec<String>,
 }
 
+impl Capabilities {
+    pub fn has(&self, feature: &str) -> bool {
+        self.features.iter().any(|known| known == feature)
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Health {
     pub status: String,
