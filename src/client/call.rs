@@ -17,6 +17,8 @@ use crate::wire::options::Opt;
 
 /// How long an exchange may take, beyond any wait that it asks for.
 const ANSWER_TIME: Duration = Duration::from_secs(120);
+/// In bytes a second.
+const SLOWEST_UPLOAD: u64 = 32 << 10;
 
 pub(super) struct Call<'a> {
     client: &'a Client,
@@ -81,12 +83,13 @@ impl<'a> Call<'a> {
     /// The head of a successful answer.
     pub async fn send(self) -> Result<Response> {
         let Self { client, method, url, headers, body, time_limit } = self;
+        let upload_time = Duration::from_secs(body.len() as u64 / SLOWEST_UPLOAD);
         let mut request = client.http.request(method, url).body(body);
         for (name, value) in headers {
             request = request.header(name, value);
         }
         if let Some(time_limit) = time_limit {
-            request = request.timeout(time_limit);
+            request = request.timeout(time_limit.saturating_add(upload_time));
         }
         let response = request.send().await.map_err(|error| match error {
             error if error.is_builder() => Error::Invalid(causes(error)),

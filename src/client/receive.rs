@@ -6,6 +6,7 @@ use http::Method;
 use serde::Serialize;
 
 use super::{Client, Page, Result};
+use crate::error::Kind;
 use crate::message::Source;
 use crate::wire::documents::{self, Failure, Failures};
 use crate::wire::options::Opt;
@@ -71,6 +72,22 @@ impl Client {
 
     /// Settles each lease by itself, and returns those that failed. It is safe to repeat.
     pub async fn settle(&self, receipts: &[String], how: Settlement<'_>) -> Result<Vec<Failure>> {
+        let (mut failed, mut rest, mut most) = (Vec::new(), receipts, receipts.len());
+        while !rest.is_empty() {
+            let (some, others) = rest.split_at(most.min(rest.len()));
+            match self.settle_at_once(some, how).await {
+                // A gateway may be set to take fewer receipts at once than it gives out.
+                Err(error) if error.is(Kind::TooLarge) && some.len() > 1 => most = some.len() / 2,
+                answer => {
+                    failed.extend(answer?.failed);
+                    rest = others;
+                }
+            }
+        }
+        Ok(failed)
+    }
+
+    async fn settle_at_once(&self, receipts: &[String], how: Settlement<'_>) -> Result<Failures> {
         let post = |path| self.call(Method::POST, path);
         let call = match how {
             Settlement::Ack => post("/jms/ack"),
@@ -80,6 +97,6 @@ impl Client {
             Settlement::Extend { lease } => post("/jms/extend").duration(Opt::Lease, Some(lease)),
             Settlement::Reject { reason } => post("/jms/reject").option(Opt::Reason, reason),
         };
-        Ok(call.body(documents::write(&Receipts { receipts })).json::<Failures>().await?.failed)
+        call.body(documents::write(&Receipts { receipts })).json().await
     }
 }

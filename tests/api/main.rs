@@ -6,6 +6,7 @@
 
 mod access;
 mod activemq;
+mod cli;
 mod cluster;
 mod process;
 mod scenarios;

@@ -41,9 +41,6 @@ impl Leases {
 
     /// Extends the leases until `work` is done. One that is lost shows when it is settled.
     pub async fn hold<T>(&self, receipts: &[String], work: impl Future<Output = T>) -> T {
-        if receipts.is_empty() {
-            return work.await;
-        }
         let extend = Settlement::Extend { lease: self.length };
         let extending = async {
             loop {
@@ -58,9 +55,6 @@ impl Leases {
     }
 
     pub async fn settle(&self, receipts: &[String], how: Settlement<'_>) -> Result<(), Fatal> {
-        if receipts.is_empty() {
-            return Ok(());
-        }
         let settling = RETRY.run(Repeat::EvenIfDone, || self.client.settle(receipts, how));
         let failed = self.conclude(settling).await??;
         if let (Settlement::Ack, [first, ..]) = (how, &failed[..]) {

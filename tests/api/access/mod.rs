@@ -6,7 +6,7 @@ mod issuer;
 mod jwks;
 mod jwts;
 mod tickets;
-mod tls;
+pub mod tls;
 mod tokens;
 mod walk;
 

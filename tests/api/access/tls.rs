@@ -6,7 +6,7 @@ use rustls::pki_types::CertificateDer;
 use super::token;
 use crate::support::*;
 
-const TLS: &str = "[tls]\ncert-file = 'cert.pem'\nkey-file = 'key.pem'\n";
+pub const TLS: &str = "[tls]\ncert-file = 'cert.pem'\nkey-file = 'key.pem'\n";
 const HTTP1: &str = "http/1.1";
 
 /// Writes a new certificate and its key, as an editor on Windows would save them.

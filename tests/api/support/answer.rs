@@ -27,7 +27,7 @@ const PROBLEMS: &[(u16, &[&str])] = &[
 
 pub struct Answer {
     /// What was asked, for failure messages.
-    pub(super) request: String,
+    pub request: String,
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Bytes,

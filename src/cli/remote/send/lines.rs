@@ -1,6 +1,7 @@
-//! Cuts input of any size into runs of whole lines. What a line means is left to the gateway.
+//! Cuts input of any size into runs of whole lines.
 
 use std::io::{self, Read};
+use std::mem::replace;
 use std::thread;
 
 use bytes::{Bytes, BytesMut};
@@ -43,18 +44,38 @@ impl Lines {
         (front, rest)
     }
 
-    pub fn are_empty(&self) -> bool {
-        self.bytes.split(|&byte| byte == b'\n').all(|line| matches!(line, b"" | b"\r"))
+    /// Each with its number, and without its line feed.
+    fn each(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let ends = memchr_iter(b'\n', &self.bytes).chain([self.bytes.len()]);
+        let lines = ends.scan(0, |start, end| self.bytes.get(replace(start, end + 1)..end));
+        (self.first..).zip(lines)
     }
 
-    /// The gateway looks for a byte order mark at the start of each body, but only the start of
-    /// the input has one. An empty line keeps it from taking a later line's bytes for one.
+    /// The number and the text of the first that is not blank.
+    pub fn first_text(&self) -> Option<(u64, &[u8])> {
+        self.each().map(|(number, line)| (number, text(line))).find(|(_, text)| !text.is_empty())
+    }
+
+    /// What makes the gateway store one message for each line that is not blank.
     pub fn body(&self) -> Bytes {
-        match encoding_rs::Encoding::for_bom(&self.bytes) {
-            Some(_) if self.first > 1 => [b"\n", &*self.bytes].concat().into(),
-            _ => self.bytes.clone(),
+        // The gateway leaves out only lines that are empty.
+        let is_spaces = |line: &[u8]| !matches!(line, b"" | b"\r") && text(line).is_empty();
+        let lines = || self.each().map(|(_, line)| line);
+        let body = match lines().any(is_spaces) {
+            true => Vec::from_iter(lines().filter(|line| !is_spaces(line))).join(&b'\n').into(),
+            false => self.bytes.clone(),
+        };
+        // It looks for a byte order mark at the start of each body, but only the start of the
+        // input has one. An empty line keeps it from taking a later line's bytes for one.
+        match encoding_rs::Encoding::for_bom(&body) {
+            Some(_) if self.first > 1 => [b"\n", &*body].concat().into(),
+            _ => body,
         }
     }
+}
+
+fn text(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
 }
 
 /// Reads ahead on a thread of its own.

@@ -29,7 +29,7 @@ pub struct Send {
     address: Address,
     #[command(flatten)]
     input: Input,
-    /// Send each line that is not empty as a message, in order
+    /// Send each line that is not blank as a message, in order
     #[arg(short, long)]
     lines: bool,
     /// Start at this line, to go on after a failure

@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use indicatif::ProgressBar;
+use serde::de::IgnoredAny;
 use uuid::Uuid;
 
 use super::lines::{Lines, Reader};
@@ -30,6 +31,8 @@ struct Upload<'a> {
     to: &'a Address,
     message: Outgoing,
     has_keys: bool,
+    /// Only the file's name says that it is JSON, and no line has borne that out yet.
+    named_json: bool,
     /// How many lines a request may ever have, and how many the next one will.
     most_lines: usize,
     batch_lines: usize,
@@ -50,6 +53,7 @@ pub async fn run(
 ) -> Result<u64, Fatal> {
     let Opened { reader, size } = input.open()?;
     let mut reader = Reader::start(reader);
+    let named_json = message.content_type.is_none() && input.named_type().is_some();
     message.content_type.get_or_insert(input.named_type().unwrap_or(TEXT_OR_BYTES).to_owned());
     let broker = client.capabilities().await?;
     let has_keys = broker.has("idempotency");
@@ -62,6 +66,7 @@ pub async fn run(
         to,
         message,
         has_keys,
+        named_json,
         most_lines,
         batch_lines: most_lines,
         next_line: from_line,
@@ -87,6 +92,7 @@ impl Upload<'_> {
         let early = usize::try_from(self.next_line.saturating_sub(lines.first));
         let (skipped, mut lines) = lines.split(early.unwrap_or(usize::MAX));
         self.bar.inc(skipped.bytes.len() as u64);
+        self.check_json(&lines)?;
         while lines.count > 0 {
             if self.stop.asked.is_cancelled() {
                 return Err(self.halted(Exit::Stopped, "stopped"));
@@ -111,10 +117,26 @@ impl Upload<'_> {
         Ok(())
     }
 
+    /// One JSON value that is spread over many lines would make as many broken messages. The first
+    /// line shows that, so the others are not parsed.
+    fn check_json(&mut self, lines: &Lines) -> Result<(), Fatal> {
+        let Some((line, text)) = lines.first_text().filter(|_| self.named_json) else {
+            return Ok(());
+        };
+        self.named_json = false;
+        serde_json::from_slice(text).map(|IgnoredAny| ()).map_err(|_| {
+            let why = format!(
+                "line {line} is not JSON in UTF-8; put one value on each line, as jq -c does, or \
+                 give a --content-type"
+            );
+            self.halted(Exit::Failed, &why)
+        })
+    }
+
     /// How many messages that made, or `None` if fewer lines should be tried. Halving fits a batch
     /// to any limits, and ends at a line that is at fault with all before it sent.
     async fn send(&self, batch: &Lines) -> client::Result<Option<u64>> {
-        if batch.are_empty() {
+        if batch.first_text().is_none() {
             return Ok(Some(0));
         }
         let idempotency_key = self.has_keys.then(|| Uuid::now_v7().to_string());
@@ -140,7 +162,7 @@ impl Upload<'_> {
 
     fn halted(&self, exit: Exit, cause: &str) -> Fatal {
         exit.because(match (self.sent, self.next_line) {
-            (0, _) => format!("{cause}\nNothing was sent."),
+            (0, _) => format!("{cause}; nothing was sent"),
             (_, line) => format!(
                 "{cause}\nThe lines before line {line} were sent. To go on, add --from-line {line}."
             ),
