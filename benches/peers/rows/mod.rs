@@ -1,6 +1,7 @@
 //! The workloads. Each fails on any error or wrong count, and otherwise gives lines for the table.
 
 mod backlog;
+mod command_line;
 mod cycle;
 mod fan_out;
 mod footprint;
@@ -24,7 +25,7 @@ pub struct Row {
     pub run: fn(&Bench) -> LocalBoxFuture<'_, Result<Vec<Line>>>,
 }
 
-static ROWS: [Row; 15] = [
+static ROWS: [Row; 16] = [
     send::MANY_CONNECTIONS,
     send::ONE_CONNECTION,
     send::BATCHES,
@@ -36,6 +37,7 @@ static ROWS: [Row; 15] = [
     fan_out::ROW,
     provider::ARTEMIS,
     provider::ACTIVEMQ,
+    command_line::ROW,
     backlog::ROW,
     selector::ROW,
     footprint::LONG_POLLS,
