@@ -72,18 +72,25 @@ async fn gather(engine: &Engine) -> Result<()> {
 async fn write(
     engine: &Arc<Engine>,
     writer: Writer,
-    batch: Batch,
+    mut batch: Batch,
     flush: &Flush,
 ) -> Result<(Writer, Batch)> {
     let segment = writer.segment();
-    let (mut writer, mut batch, mut result) = append(engine, writer, batch).await?;
     let mut outcome = Outcome::Durable;
-    if let Err(WriteError::Full) = result {
-        tracing::warn!("the disk is full; sends are refused until there is room again");
+    let mut refuse_sends = |batch: &mut Batch| {
         engine.tell(|shared| {
-            shared.state.refuse_sends(&mut batch);
+            shared.state.refuse_sends(batch);
             outcome = Outcome::SendsRefused;
         });
+    };
+    // Sends that were accepted just before the disk filled up must not take the reserve's room.
+    if engine.store.is_full() {
+        refuse_sends(&mut batch);
+    }
+    let (mut writer, mut batch, mut result) = append(engine, writer, batch).await?;
+    if let Err(WriteError::Full) = result {
+        tracing::warn!("the disk is full; sends are refused until there is room again");
+        refuse_sends(&mut batch);
         (writer, batch, result) = append(engine, writer, batch).await?;
     }
     let locations = result.map_err(|error| fail(engine, Some(flush), &error))?;

@@ -68,3 +68,17 @@ fn disk_use_stays_level_behind_a_message_that_is_never_received() {
     };
     world.live(churn).unwrap();
 }
+
+#[test]
+fn a_send_that_waits_behind_the_one_that_fills_the_disk_leaves_the_reserve_alone() {
+    let mut world = World::new(0);
+    world.disk.leave_free(700 << 10);
+    let overfill = async |broker: Arc<Embedded>| {
+        // The first is so large that it closes its frame, and the second would fit the reserve.
+        let (first, second) =
+            tokio::join!(send(&broker, "queue/q", 30_000), send(&broker, "queue/q", 1000));
+        assert_eq!([first, second].map(|sent| sent.unwrap_err().kind), [Kind::StorageFull; 2]);
+        assert!(broker.receive(poll(&queue("q"), 1)).await.unwrap().is_empty());
+    };
+    world.live(overfill).unwrap();
+}
