@@ -5,12 +5,12 @@
 //! and a removal that can't be trusted is better left out.
 
 use std::collections::BTreeSet;
-use std::fmt;
+use std::{fmt, io};
 
 use bytes::{Buf, Bytes};
 
 use super::codec::Decoder;
-use super::disk::{self, BLOCK, Disk};
+use super::disk::{BLOCK, Disk, File};
 use super::manifest::{self, Manifest};
 use super::scanner::Scanner;
 use super::segment::{self, FIRST_FRAME, FRAME_HEADER_LEN, Header};
@@ -67,12 +67,13 @@ pub fn salvage(disk: &dyn Disk, apply: Apply<'_>) -> Result<Vec<Loss>, StorageEr
             losses.push(whole_file(segment::name(number - 1), "the file is missing"));
         }
         let name = segment::name(number);
-        let Ok(bytes) =
-            disk.open(&name).and_then(|file| disk::read(&*file, 0, file.len()? as usize))
+        let Ok((bytes, unreadable)) = disk.open(&name).and_then(|file| read_what_can_be(&*file))
         else {
             losses.push(whole_file(name, "the file is missing or can't be read"));
             continue;
         };
+        let what = "the disk can't read one or more blocks from here on";
+        losses.extend(unreadable.map(|offset| Loss { offset, ..whole_file(name.clone(), what) }));
         let next = number.checked_add(1).and_then(|next| Scanner::open(disk, next).ok());
         let closed_at = manifest
             .filter(|manifest| manifest.last == number)
@@ -81,6 +82,20 @@ pub fn salvage(disk: &dyn Disk, apply: Apply<'_>) -> Result<Vec<Loss>, StorageEr
         Segment { name, bytes, losses: &mut losses }.salvage(end, apply)?;
     }
     Ok(losses)
+}
+
+/// A file with zeros for each block that can't be read, and the offset of the first such block.
+fn read_what_can_be(file: &dyn File) -> io::Result<(Bytes, Option<usize>)> {
+    let (mut bytes, mut unreadable) = (vec![0; file.len()? as usize], None);
+    if file.read_at(&mut bytes, 0).is_err() {
+        for (offset, block) in (0..).step_by(BLOCK).zip(bytes.chunks_mut(BLOCK)) {
+            if file.read_at(block, offset as u64).is_err() {
+                block.fill(0);
+                unreadable.get_or_insert(offset);
+            }
+        }
+    }
+    Ok((bytes.into(), unreadable))
 }
 
 struct Segment<'a> {

@@ -61,6 +61,8 @@ impl Scanner {
         if known_end.is_some_and(|end| self.end >= end) {
             return Ok(None);
         }
+        // During a backup, the writer may cut off the zeros that follow the frames.
+        self.len = known_end.map_or(self.len, |end| self.len.min(end.into()));
         match (self.frame_at(self.end.into())?, known_end) {
             (Some((payload, next)), _) => {
                 Ok(Some(Frame { offset: std::mem::replace(&mut self.end, next), payload }))

@@ -28,6 +28,8 @@ struct Inode {
     current: Vec<u8>,
     durable: Vec<u8>,
     dirty: BTreeSet<usize>,
+    /// A read that touches this byte fails.
+    unreadable: Option<usize>,
 }
 
 /// Sets or clears one name, or two at once for a rename.
@@ -189,6 +191,13 @@ impl SimulatedDisk {
         file.durable.clone_from(&file.current);
     }
 
+    /// As if the sector at `offset` had gone bad.
+    pub fn make_unreadable(&self, name: &str, offset: usize) {
+        let mut drive = self.0.lock();
+        let inode = drive.inode(name).unwrap();
+        drive.inodes[inode].unreadable = Some(offset);
+    }
+
     /// Every file, by name.
     pub fn contents(&self) -> BTreeMap<String, Vec<u8>> {
         let drive = self.0.lock();
@@ -278,9 +287,12 @@ impl File for Handle {
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let drive = self.disk.0.lock();
-        let bytes =
-            drive.inodes[self.inode].current.get(offset as usize..offset as usize + buffer.len());
-        buffer.copy_from_slice(bytes.ok_or(ErrorKind::UnexpectedEof)?);
+        let (file, range) =
+            (&drive.inodes[self.inode], offset as usize..offset as usize + buffer.len());
+        if file.unreadable.is_some_and(|byte| range.contains(&byte)) {
+            return Err(io::Error::other("the sector is bad"));
+        }
+        buffer.copy_from_slice(file.current.get(range).ok_or(ErrorKind::UnexpectedEof)?);
         Ok(())
     }
 

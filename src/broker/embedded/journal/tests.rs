@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::disk::BLOCK;
+use super::scanner::Scanner;
 use super::segment::name;
-use super::{Disk, FORMAT_VERSION, Recovery, SimulatedDisk, StorageError, Writer};
+use super::{Disk, FORMAT_VERSION, Recovery, SimulatedDisk, StorageError, Writer, salvage};
 use crate::broker::embedded::record::{Place, Placed, Position, Record};
 use crate::message::{Address, Message, MessageId, Source, Timestamp};
 
@@ -132,4 +133,27 @@ fn a_newer_format_is_refused_untouched() {
         bytes[8..12].copy_from_slice(&(FORMAT_VERSION + 1).to_le_bytes())
     });
     assert!(refusal(&disk).starts_with(&format!("its format is version {}", FORMAT_VERSION + 1)));
+}
+
+#[test]
+fn a_bad_sector_costs_a_repair_only_its_own_frame() {
+    let disk = journal(true);
+    disk.make_unreadable(&name(2), 3 * BLOCK + 512);
+    let mut count = 0;
+    let losses = salvage(&disk, &mut |_| {
+        count += 1;
+        Ok(())
+    });
+    let first = &losses.unwrap()[0];
+    assert_eq!((count, &first.file, first.offset), (32, &name(2), 3 * BLOCK));
+}
+
+#[test]
+fn a_segment_can_be_scanned_while_its_writer_cuts_off_the_zeros() {
+    let disk = SimulatedDisk::new(0);
+    let (mut writer, _) = open(&disk).unwrap();
+    append(&mut writer, put(0, Vec::new()));
+    let mut scanner = Scanner::open(&disk, 1).unwrap();
+    writer.close().unwrap();
+    assert!(scanner.next_frame(Some(2 * BLOCK as u32)).unwrap().is_some());
 }
