@@ -170,7 +170,7 @@ fn present(mut message: Message, place: &Place) -> Message {
     if let Source::Queue(name) = &place.source {
         message.destination = Address::Queue(name.clone());
     }
-    message.expires = place.expires;
+    (message.expires, message.deliver_at) = (place.expires, place.due);
     if let Some(dead) = &place.dead {
         let origin = dead.origin.to_plain_with_subscription();
         message.properties = (message.properties)
@@ -183,7 +183,8 @@ fn present(mut message: Message, place: &Place) -> Message {
 fn present_resident(message: &Arc<Message>, place: &Place) -> Arc<Message> {
     let moved = matches!(place.source, Source::Queue(_))
         && Source::from(&message.destination) != place.source;
-    if moved || place.dead.is_some() || place.expires != message.expires {
+    let retimed = (place.expires, place.due) != (message.expires, message.deliver_at);
+    if moved || place.dead.is_some() || retimed {
         Arc::new(present(Message::clone(message), place))
     } else {
         message.clone()

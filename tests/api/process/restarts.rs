@@ -205,3 +205,11 @@ async fn subscriptions_and_their_places_survive_a_crash() {
     assert_eq!(late.drain().await, ["c"]);
     deleted.describe().await.problem("not-found");
 }
+
+#[tokio::test]
+async fn browsing_shows_when_a_stored_message_is_due() {
+    let gateway = Gateway::embedded("").await;
+    let (queue, due) = (gateway.queue(), "2999-01-31T12:00:00.000Z");
+    queue.send("later").with("deliver-at", due).await.ok();
+    assert_eq!(column(&queue.browse().await.messages(), "deliverAt"), [due]);
+}
