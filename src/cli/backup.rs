@@ -27,7 +27,7 @@ impl Backup {
     pub async fn run(self) -> Result<(), Fatal> {
         let cannot_write =
             |error: io::Error| format!("cannot write {}: {error}", self.file.display());
-        let path = std::path::absolute(&self.file).map_err(cannot_write)?;
+        let path = replaceable(&self.file).map_err(cannot_write)?;
         let directory = path.parent().unwrap_or(Path::new("/"));
         // Private to its owner, and removed again if anything fails.
         let mut draft = NamedTempFile::new_in(directory).map_err(cannot_write)?;
@@ -41,5 +41,14 @@ impl Backup {
         Ok(File::open(directory)
             .and_then(|directory| directory.sync_all())
             .map_err(cannot_write)?)
+    }
+}
+
+/// The file that `path` leads to. A rename would put the backup in place of a link or a device.
+fn replaceable(path: &Path) -> io::Result<PathBuf> {
+    match path.metadata() {
+        Ok(found) if found.is_file() => path.canonicalize(),
+        Ok(_) => Err(io::Error::other("it is not a regular file; name one")),
+        Err(_) => std::path::absolute(path),
     }
 }

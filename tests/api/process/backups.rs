@@ -124,3 +124,17 @@ async fn a_backup_that_fails_leaves_the_last_one_in_place() {
     back_up(&gateway).await.unwrap_err();
     assert_eq!(fs::read(gateway.launch.path("copy")).unwrap(), good);
 }
+
+#[tokio::test]
+async fn a_backup_goes_through_a_link_and_replaces_only_a_regular_file() {
+    let gateway = Gateway::embedded("").await;
+    let [copy, target] = ["copy", "target"].map(|name| gateway.launch.path(name));
+    fs::write(&target, "older").unwrap();
+    std::os::unix::fs::symlink(&target, &copy).unwrap();
+    back_up(&gateway).await.unwrap();
+    assert!(copy.is_symlink() && fs::read(&target).unwrap().starts_with(b"jmsgateB"));
+
+    fs::remove_file(&copy).unwrap();
+    std::os::unix::net::UnixListener::bind(&copy).unwrap();
+    assert!(back_up(&gateway).await.unwrap_err().contains("not a regular file"));
+}
