@@ -1,7 +1,6 @@
 //! Reads request bodies within a limit, a deadline and a memory budget.
 
 use std::io::Read;
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -10,18 +9,15 @@ use flate2::bufread::MultiGzDecoder;
 use futures_util::FutureExt;
 use http_body::Body as _;
 use http_body_util::BodyExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout};
 
+use super::budget::{Budget, Share, UNIT};
 use super::call::on_another_thread;
 use crate::error::{Error, Kind, Result};
 use crate::message::format_duration;
 use crate::wire::Bound;
 
-/// The budget counts these. A body's first is free, like the connection's own buffers.
-const UNIT: usize = 16 << 10;
-/// Long enough for a burst of large bodies to pass, short enough to refuse quickly.
-const BUDGET_WAIT: Duration = Duration::from_secs(2);
 const DRAIN_TIME: Duration = Duration::from_secs(2);
 /// How many messages of batches may be between parsing and the disk. Each takes about a KiB there,
 /// however short it is.
@@ -29,38 +25,15 @@ const MAX_ENTRIES: usize = 50_000;
 const INFLATE_STEP: usize = 16 * UNIT;
 
 pub struct Reader {
-    budget: Arc<Semaphore>,
-    units: usize,
+    budget: Budget,
     patience: Duration,
     entries: Semaphore,
 }
 
-/// A body's part of the budget, which it gives back when this is dropped.
-#[derive(Default)]
-pub struct Share(Option<OwnedSemaphorePermit>);
-
-impl Share {
-    /// The units that are missing for `bytes`. A body larger than the whole budget takes all of it.
-    fn shortfall(&self, bytes: usize, units: usize) -> u32 {
-        let held = self.0.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
-        let needed = (bytes.saturating_sub(1) / UNIT).min(units);
-        u32::try_from(needed.saturating_sub(held)).unwrap_or(u32::MAX)
-    }
-
-    fn add(&mut self, permit: OwnedSemaphorePermit) {
-        match &mut self.0 {
-            Some(held) => held.merge(permit),
-            None => self.0 = Some(permit),
-        }
-    }
-}
-
 impl Reader {
     pub fn new(budget_bytes: usize, patience: Duration) -> Self {
-        let units = budget_bytes.div_ceil(UNIT);
         Self {
-            budget: Arc::new(Semaphore::new(units)),
-            units,
+            budget: Budget::new(budget_bytes, "bodies are arriving"),
             patience,
             entries: Semaphore::new(MAX_ENTRIES),
         }
@@ -79,8 +52,8 @@ impl Reader {
             // Announcing a large body takes nothing from others until it has begun to arrive.
             let allowed =
                 if bytes.len() + data.len() > UNIT { expected } else { expected.min(UNIT) };
-            if let units @ 1.. = share.shortfall(allowed, self.units) {
-                share.add(Box::pin(self.reserve(units)).await?);
+            if self.budget.grow_now(&mut share, allowed).is_err() {
+                Box::pin(self.budget.grow(&mut share, allowed)).await?;
             }
             bytes.reserve(allowed - bytes.len());
             bytes.extend_from_slice(&std::mem::take(&mut data));
@@ -100,8 +73,8 @@ impl Reader {
             expected = expected.max(bytes.len() + data.len());
         }
         if gzip && !bytes.is_empty() {
-            let (budget, units) = (self.budget.clone(), self.units);
-            let inflating = move || inflate(&bytes, bound, share, &budget, units);
+            let budget = self.budget.clone();
+            let inflating = move || inflate(&bytes, bound, share, &budget);
             (bytes, share) = on_another_thread(inflating).await?;
         }
         Ok((bytes.into_boxed_slice().into(), share))
@@ -127,18 +100,13 @@ impl Reader {
         share: &Share,
         arrived: usize,
     ) -> Duration {
-        if share.0.is_none() {
+        if share.is_empty() {
             return self.patience;
         }
         let earned = self.patience + Duration::from_secs((arrived / UNIT) as u64);
         earned
             .saturating_sub(holding_since.get_or_insert_with(Instant::now).elapsed())
             .min(self.patience)
-    }
-
-    async fn reserve(&self, units: u32) -> Result<OwnedSemaphorePermit> {
-        let permit = timeout(BUDGET_WAIT, self.budget.clone().acquire_many_owned(units)).await;
-        permit.ok().and_then(Result::ok).ok_or_else(over_budget)
     }
 
     fn stalled(&self) -> Error {
@@ -162,8 +130,7 @@ fn inflate(
     packed: &[u8],
     bound: Bound,
     mut share: Share,
-    budget: &Arc<Semaphore>,
-    units: usize,
+    budget: &Budget,
 ) -> Result<(Vec<u8>, Share)> {
     let mut decoder = MultiGzDecoder::new(packed);
     let mut bytes = Vec::new();
@@ -175,8 +142,7 @@ fn inflate(
             ))
         })?;
         bound.check(bytes.len())?;
-        let missing = share.shortfall(bytes.len(), units);
-        share.add(budget.clone().try_acquire_many_owned(missing).map_err(|_| over_budget())?);
+        budget.grow_now(&mut share, bytes.len())?;
         if step < INFLATE_STEP {
             return Ok((bytes, share));
         }
@@ -185,10 +151,4 @@ fn inflate(
 
 fn broken(error: axum::Error) -> Error {
     Kind::BadBody.because(format!("the body did not arrive whole ({error}); send it again"))
-}
-
-fn over_budget() -> Error {
-    Kind::LimitReached.because(
-        "too many large bodies are arriving at once; try again, or raise limits.bodies-memory",
-    )
 }

@@ -11,7 +11,8 @@ use percent_encoding::percent_decode_str;
 use tokio::sync::Semaphore;
 
 use super::App;
-use super::body::{self, Share};
+use super::body;
+use super::budget::Share;
 use super::connection::Exchange;
 use crate::broker::Receipt;
 use crate::error::{Kind, Result};

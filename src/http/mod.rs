@@ -1,6 +1,7 @@
 //! The HTTP server: connections, browser checks, routes and their OpenAPI document.
 
 mod body;
+mod budget;
 mod call;
 pub mod cluster;
 mod connection;
@@ -63,6 +64,8 @@ struct App {
     gateway: Arc<Gateway>,
     limits: Limits,
     bodies: body::Reader,
+    /// For answers that copy messages without taking them, and so are not counted by the broker.
+    copies: budget::Budget,
     cluster: Option<Arc<cluster::Cluster>>,
     observer: Arc<observer::Observer>,
     metrics_destinations: usize,

@@ -23,13 +23,13 @@ pub fn inert(mut headers: HeaderMap, body: impl Into<Body>) -> Response {
     response
 }
 
-pub fn typed(content_type: &'static str, body: Vec<u8>) -> Response {
+pub fn typed(content_type: &'static str, body: impl Into<Body>) -> Response {
     let mut headers = HeaderMap::with_capacity(6);
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     inert(headers, body)
 }
 
-pub fn json(body: Vec<u8>) -> Response {
+pub fn json(body: impl Into<Body>) -> Response {
     typed(content::JSON, body)
 }
 

@@ -11,6 +11,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::budget::Budget;
 use super::connection::Connector;
 use super::guard::Guard;
 use super::observer::Observer;
@@ -54,6 +55,7 @@ pub async fn serve<T>(
         gateway,
         limits,
         bodies,
+        copies: Budget::new(bodies_bytes, "answers are waiting to be read"),
         cluster,
         observer: Arc::new(Observer::new(routes::names())),
         metrics_destinations: config.metrics_destinations,

@@ -6,6 +6,7 @@ use utoipa::openapi::HttpMethod::{Delete, Get, Post, Put};
 use super::{Needs, Right, Route};
 use crate::broker::{Browsed, MessageState};
 use crate::error::{Kind, Result};
+use crate::http::budget::Share;
 use crate::http::call::{Call, compute};
 use crate::http::openapi::{Answer, Operation};
 use crate::http::respond;
@@ -57,9 +58,12 @@ pub fn routes() -> Vec<Route> {
 async fn browse(call: Box<Call>) -> Result<Response> {
     let page = call.app.gateway.browse(&call.caller, call.source()?, &call.head.options).await?;
     let bytes = page.items.iter().map(|browsed| browsed.message.footprint()).sum();
+    // To wait for room would be to hold the page uncounted.
+    let mut share = Share::default();
+    call.app.copies.grow_now(&mut share, bytes)?;
     let write =
         move || Ok(envelope::write_list(page.items.iter().map(enveloped), page.next.as_deref()));
-    compute(bytes, write).await.map(respond::json)
+    Ok(respond::json(share.attach(compute(bytes, write).await?)))
 }
 
 fn enveloped(browsed: &Browsed) -> Envelope<'_> {

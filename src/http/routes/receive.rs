@@ -9,6 +9,7 @@ use super::{Needs, Right, Route};
 use crate::broker::Delivery;
 use crate::error::Result;
 use crate::gateway::Heard;
+use crate::http::budget::Share;
 use crate::http::call::{Call, compute};
 use crate::http::openapi::{Answer, Operation};
 use crate::http::respond;
@@ -71,7 +72,8 @@ pub async fn deliver(call: Box<Call>, deliveries: Vec<Delivery>, listed: bool) -
         return Ok(hand_over(&call, deliveries, response));
     }
     compute(bytes, move || {
-        let response = as_json(deliveries.iter().map(|d| enveloped(d, leased)), listed);
+        let response =
+            as_json(deliveries.iter().map(|d| enveloped(d, leased)), listed, Share::default());
         Ok(hand_over(&call, deliveries, response))
     })
     .await
@@ -81,24 +83,27 @@ pub async fn deliver(call: Box<Call>, deliveries: Vec<Delivery>, listed: bool) -
 async fn hear(call: Box<Call>, topics: Pattern) -> Result<Response> {
     let Heard { entries, cursor } =
         call.app.gateway.hear(&call.caller, &topics, &call.head.options).await?;
-    let answer = async move {
-        let entries = entries?;
-        let cursors: Vec<_> = entries.iter().map(|entry| entry.cursor.to_string()).collect();
-        let listed = call.head.options.max.is_some();
-        if let ([only], [cursor], false) = (&entries[..], &cursors[..], listed)
-            && let Some(response) = as_sent(&call, only.envelope(cursor))
-        {
-            return Ok(response);
-        }
-        let bytes = entries.iter().map(|entry| entry.message.footprint()).sum();
-        compute(bytes, move || {
-            let envelopes = zip(&entries, &cursors).map(|(entry, cursor)| entry.envelope(cursor));
-            Ok(as_json(envelopes, listed))
-        })
-        .await
+    let place = [(headers::CURSOR, cursor.to_string())];
+    let entries = match entries {
+        Ok(entries) => entries,
+        Err(gap) => return Ok((place, gap).into_response()),
     };
-    let answer: Result<Response> = answer.await;
-    Ok(([(headers::CURSOR, cursor.to_string())], answer).into_response())
+    let cursors: Vec<_> = entries.iter().map(|entry| entry.cursor.to_string()).collect();
+    let listed = call.head.options.max.is_some();
+    if let ([only], [cursor], false) = (&entries[..], &cursors[..], listed)
+        && let Some(response) = as_sent(&call, only.envelope(cursor))
+    {
+        return Ok((place, response).into_response());
+    }
+    let bytes = entries.iter().map(|entry| entry.message.footprint()).sum();
+    // A refusal from here on has no cursor, which would lead past these messages.
+    let mut share = Share::default();
+    call.app.copies.grow(&mut share, bytes).await?;
+    compute(bytes, move || {
+        let envelopes = zip(&entries, &cursors).map(|(entry, cursor)| entry.envelope(cursor));
+        Ok((place, as_json(envelopes, listed, share)).into_response())
+    })
+    .await
 }
 
 /// The message's own body, unless its headers would be too long.
@@ -107,11 +112,17 @@ fn as_sent(call: &Call, only: Envelope<'_>) -> Option<Response> {
     Some(respond::inert(headers, only.message.body.clone()))
 }
 
-fn as_json<'a>(envelopes: impl Iterator<Item = Envelope<'a>> + Clone, listed: bool) -> Response {
+fn as_json<'a>(
+    envelopes: impl Iterator<Item = Envelope<'a>> + Clone,
+    listed: bool,
+    share: Share,
+) -> Response {
     match (envelopes.clone().next(), listed) {
         (None, _) => respond::no_content(),
-        (Some(only), false) => respond::inert(headers::of_envelope(only), only.to_json()),
-        (Some(_), true) => respond::json(envelope::write_list(envelopes, None)),
+        (Some(only), false) => {
+            respond::inert(headers::of_envelope(only), share.attach(only.to_json()))
+        }
+        (Some(_), true) => respond::json(share.attach(envelope::write_list(envelopes, None))),
     }
 }
 

@@ -109,6 +109,22 @@ async fn abandoned_transfers_give_their_memory_back() {
 }
 
 #[tokio::test]
+async fn answers_that_are_not_being_read_have_a_budget() {
+    let gateway = Gateway::embedded("[limits]\nbodies-memory = '1MiB'").await;
+    let (queue, body) = gateway.queue_with_noise(4096 * KIB).await;
+    let topic = gateway.topic();
+    let cursor = topic.poll().await.header("JMS-Cursor");
+    topic.produce().body(&body).await.ok();
+    for request in [queue.browse(), topic.poll().with("max", 1).with("after", cursor)] {
+        let mut stalled = request.clone().open().await;
+        assert!(stalled.head().await.starts_with("HTTP/1.1 200"));
+        request.clone().await.problem("limit-reached").lacks("JMS-Cursor");
+        drop(stalled);
+        eventually("there is room", async || request.clone().await.status == 200).await;
+    }
+}
+
+#[tokio::test]
 async fn a_connection_past_the_limit_is_not_served_until_another_closes() {
     let gateway = Gateway::embedded("[limits]\nconnections = 2").await;
     let mut open = Vec::new();
