@@ -22,6 +22,8 @@ use crate::message::{Address, IdRange, Message, MessageId, Source};
 
 /// About what the index of one queue needs for a message that is held in memory.
 const RESIDENT_ENTRY_BYTES: usize = 160;
+/// A batch's messages times a topic's subscriptions could outgrow the memory, and a frame too.
+const MAX_PLACES: usize = 1_000_000;
 
 /// How far a commit has come.
 #[derive(Debug, PartialEq, Eq)]
@@ -44,6 +46,8 @@ pub struct Pending {
     /// Topic messages for listeners, held in memory if they are delayed.
     published: Vec<(Arc<Message>, Option<Arc<Resident>>)>,
     acks: SmallVec<[LeaseId; 1]>,
+    /// How many places its messages take in all queues together.
+    places: usize,
 }
 
 impl State {
@@ -131,7 +135,14 @@ impl State {
     }
 
     fn accept(&mut self, message: &Arc<Message>, pending: &mut Pending) -> Result<()> {
+        if pending.places >= MAX_PLACES {
+            return Err(Kind::TooLarge.because(format!(
+                "counted once for each subscription that collects them, there are more than \
+                 {MAX_PLACES} messages in this batch; send them in smaller batches"
+            )));
+        }
         let targets = self.route(message, pending)?;
+        pending.places += targets.len();
         let body_len = message.body.len() as u64;
         let in_inbox = matches!(message.destination, Address::Inbox(_));
         let resident = if targets.is_empty() {

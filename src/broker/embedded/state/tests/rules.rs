@@ -204,3 +204,18 @@ fn subscriptions_share_one_record_even_when_it_is_carried_forward() {
     rig.crash();
     assert_eq!(subscriptions.map(|source| ready(&rig, &source)), [1; 3]);
 }
+
+#[test]
+fn subscriptions_cannot_multiply_a_batch_past_a_million_places() {
+    let mut rig = Rig::new();
+    for name in 0..1000 {
+        let source = subscription(&name.to_string());
+        rig.state.declare(&source, None, SettingsChange::default()).unwrap();
+    }
+    rig.settle();
+    let sends: Vec<_> = (0..1001).map(|number| Arc::new(message(number, "topic/t.a"))).collect();
+    assert_eq!(rig.state.commit(&sends, &[], false, None).unwrap_err().kind, Kind::TooLarge);
+    assert!(rig.state.open_batch().records.is_empty());
+    // Only a subscription for which no room is still reserved can be deleted without force.
+    rig.state.delete(&subscription("0"), false).unwrap();
+}
