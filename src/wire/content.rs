@@ -10,6 +10,7 @@ use crate::error::{Kind, Result};
 use crate::message::{Message, MessageType};
 
 pub const TEXT: &str = "text/plain;charset=UTF-8";
+pub const BYTES: &str = "application/octet-stream";
 pub const JSON: &str = "application/json";
 pub const MAP: &str = "application/vnd.jms.map+json";
 pub const STREAM: &str = "application/vnd.jms.stream+json";

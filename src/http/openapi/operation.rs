@@ -36,8 +36,7 @@ impl Operation {
                 builder = builder.parameter(parameter.required(Required::True));
             }
         }
-        let refusal = Answer::new(0, "A refusal or a failure.")
-            .content(problem::CONTENT_TYPE, Some("Problem"));
+        let refusal = Answer::problem(0, "A refusal or a failure.");
         let builder = builder.response("default", refusal.builder);
         Self { method, path, id, options: &[], builder, body: RequestBody::new() }
     }
@@ -50,10 +49,12 @@ impl Operation {
         for spec in options.iter().map(|option| option.spec()) {
             let header = header_case(&format!("jms-{}", spec.name));
             let same = format!("The same as `{}`.", spec.name);
+            // Generators would write a date in a header in HTTP's own format, or give up.
+            let in_header = if let Shape::Time = spec.shape { Shape::Text } else { spec.shape };
             self.builder = self
                 .builder
                 .parameter(parameter(spec.name, ParameterIn::Query, spec.shape, spec.about))
-                .parameter(parameter(&header, ParameterIn::Header, spec.shape, &same));
+                .parameter(parameter(&header, ParameterIn::Header, in_header, &same));
         }
         Self { options, ..self }
     }
@@ -74,6 +75,13 @@ impl Operation {
     pub fn body(mut self, content_type: &str, schema: Option<&str>) -> Self {
         self.body.content.insert(content_type.to_owned(), content_of(schema).into());
         self
+    }
+
+    /// Its body is a message. Generators take `*/*` for a type to send, so words say that instead.
+    pub fn message(mut self) -> Self {
+        let about = "The message's body, of any content type, or else its envelope.";
+        self.body.description = Some(about.to_owned());
+        self.body(content::BYTES, Some("Bytes")).body(content::ENVELOPE, Some("Envelope"))
     }
 
     pub fn answer(self, answer: Answer) -> Self {
@@ -97,6 +105,11 @@ impl Answer {
         Self { status, builder: ResponseBuilder::new().description(about) }
     }
 
+    pub fn problem(status: u16, about: &str) -> Self {
+        Self::new(status, about).content(problem::CONTENT_TYPE, Some("Problem"))
+    }
+
+    /// Generated clients parse every answer as the first type, so that one must suit them all.
     pub fn content(self, content_type: &str, schema: Option<&str>) -> Self {
         Self { builder: self.builder.content(content_type, content_of(schema)), ..self }
     }

@@ -31,16 +31,16 @@ pub fn all() -> Components {
         .property("ack", strings());
     let receipts =
         object("Receipts to settle.").property("receipts", strings()).required("receipts");
-    let any_json = || typed(SchemaType::AnyValue).description(Some("The body of one message."));
-    let send_body = AnyOfBuilder::new().item(envelopes()).item(any_json());
-    let receive_body = AnyOfBuilder::new().item(Ref::from_schema_name("Messages")).item(any_json());
+    let bytes = typed(Type::String).format(Some(SchemaFormat::KnownFormat(KnownFormat::Binary)));
+    let any_json = typed(SchemaType::AnyValue).description(Some("The body of one message."));
+    let receive_body = AnyOfBuilder::new().item(Ref::from_schema_name("Messages")).item(any_json);
     ComponentsBuilder::new()
         .schema("Envelope", envelope())
         .schema("Messages", messages)
         .schema("Sent", sent)
         .schema("Transaction", transaction)
         .schema("Receipts", receipts)
-        .schema("SendBody", send_body.description(Some("With `batch=json`, envelopes.")))
+        .schema("Bytes", bytes.description(Some("A body, as it is.")))
         .schema("ReceiveBody", receive_body.description(Some("With `max`, envelopes.")))
         .schema_from::<Backoff>()
         .schema_from::<Capabilities>()

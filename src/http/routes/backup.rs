@@ -12,15 +12,14 @@ use crate::error::Result;
 use crate::http::call::Call;
 use crate::http::openapi::{Answer, Operation};
 use crate::http::respond;
-
-const BACKUP: &str = "application/octet-stream";
+use crate::wire::content::BYTES;
 
 pub fn routes() -> Vec<Route> {
     let about = "All that was durable when the request came, for `jmsgate restore`.";
     vec![
         Operation::new(Get, "/jms/backup", "backup", "Take a consistent copy of the data")
             .tag("Managing")
-            .answer(Answer::new(200, about).content(BACKUP, None))
+            .answer(Answer::new(200, about).content(BYTES, Some("Bytes")))
             .to(Needs::Grant(Right::Manage), backup),
     ]
 }
@@ -28,6 +27,6 @@ pub fn routes() -> Vec<Route> {
 async fn backup(call: Box<Call>) -> Result<Response> {
     let pieces = call.app.gateway.backup(&call.caller).await?;
     let pieces = if call.wants_head_only { stream::empty().boxed() } else { pieces };
-    let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(BACKUP))]);
+    let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(BYTES))]);
     Ok(respond::inert(headers, Body::from_stream(pieces)))
 }

@@ -42,11 +42,15 @@ pub fn routes() -> Vec<Route> {
 }
 
 pub fn delivered(about: &str) -> Answer {
-    let message =
-        Answer::new(200, &format!("{about} If its headers would be too long, one envelope."))
-            .content("*/*", None)
-            .json("ReceiveBody")
-            .content(content::ENVELOPE, Some("Envelope"));
+    let about = format!(
+        "{about} If its headers would be too long, one envelope. A message that was sent with no \
+         `Content-Type` has none."
+    );
+    let message = Answer::new(200, &about)
+        .content(content::BYTES, Some("Bytes"))
+        .json("ReceiveBody")
+        .content(content::ENVELOPE, Some("Envelope"))
+        .content("*/*", None);
     headers::OF_MESSAGES.iter().fold(message, |answer, (name, about)| answer.header(name, about))
 }
 

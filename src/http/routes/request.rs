@@ -13,7 +13,7 @@ use crate::http::respond;
 use crate::message::Address;
 use crate::wire::documents::Pong;
 use crate::wire::options::Opt;
-use crate::wire::{Submission, content, headers};
+use crate::wire::{Submission, headers};
 
 const REQUEST: &[Opt] = &Opt::of_message_and::<18>(&[
     Opt::Ack,
@@ -34,14 +34,15 @@ pub fn routes() -> Vec<Route> {
         .header("jms-reply-to", "Where its reply will go.")
         .header("jms-key", "The key of that inbox, if it was created for this request.")
         .header("jms-duplicate", "True if this was a repeat.");
+    let unanswered = || Answer::problem(504, "It was sent, and no reply came in time.");
     vec![
         operation("/jms/request/{address}", "request", "Send a request, and wait for its reply")
             .options(REQUEST)
             .idempotent()
-            .body("*/*", None)
-            .body(content::ENVELOPE, Some("Envelope"))
+            .message()
             .answer(receive::delivered("The reply. With `replies`, a list of envelopes."))
             .answer(sent)
+            .answer(unanswered())
             .to(Needs::Grant(Right::Send), request),
         send::sending(operation("/jms/reply/{receipt}", "reply", "Reply to a leased request"))
             .options(REPLY)
@@ -53,6 +54,7 @@ pub fn routes() -> Vec<Route> {
         operation("/jms/ping/{address}", "ping", "Ask whether anybody is receiving")
             .options(&[Opt::Timeout])
             .answer(Answer::new(200, "A receiver replied.").json("Pong"))
+            .answer(unanswered())
             .to(Needs::Grant(Right::Send), ping),
     ]
 }

@@ -33,27 +33,22 @@ pub fn routes() -> Vec<Route> {
             .tag("Sending")
             .idempotent()
             .body(content::JSON, Some("Transaction"))
-            .answer(stored("All of it is done."))
+            .answer(stored(Answer::new(200, "All of it is done.")))
             .to(Needs::Grant(Right::Send), transact),
     ]
 }
 
 /// Adds the bodies and the answer of a send.
 pub fn sending(operation: Operation) -> Operation {
-    operation
-        .idempotent()
-        .body("*/*", None)
-        .body(content::JSON, Some("SendBody"))
-        .body(content::ENVELOPE, Some("Envelope"))
-        .answer(
-            stored("Stored, and synced if persistent. Only a batch's answer has a body.")
-                .content(content::TEXT, None)
-                .header("jms-message-id", "The id of a single message."),
-        )
+    let answer =
+        Answer::new(200, "Stored, and synced if persistent. Only a batch's answer has a body.")
+            .content(content::TEXT, None)
+            .header("jms-message-id", "The id of a single message.");
+    operation.idempotent().message().answer(stored(answer))
 }
 
-fn stored(about: &str) -> Answer {
-    Answer::new(200, about).json("Sent").header("jms-duplicate", "True if this was a repeat.")
+fn stored(answer: Answer) -> Answer {
+    answer.json("Sent").header("jms-duplicate", "True if this was a repeat.")
 }
 
 async fn send(call: Box<Call>) -> Result<Response> {
