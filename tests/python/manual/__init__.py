@@ -1,0 +1,1 @@
+"""Running the commands that the Markdown pages show."""
