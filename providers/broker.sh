@@ -16,6 +16,7 @@ BROKER is artemis, activemq, rabbitmq or rabbitmq-cluster (NODE is then 1, 2 or 
 Its ports are PORT and those after it, or else free ones. DIR then holds:
   url             what --broker takes
   jms-url         artemis, activemq: what the broker's own Java client takes
+  converting-url  artemis, activemq: what --broker takes if that client is to read the messages
   tls-url, ca.pem artemis: an amqps:// URL, and the certificate that vouches for it
   management-url  rabbitmq: its HTTP API (one line a node)
   NODE/log        the broker's output
@@ -188,7 +189,7 @@ run() {
   for node in "${nodes[@]}"; do
     case $broker in
       artemis) launch_java "$(port 1 0)" "$(port 1 1)" "$dir/tls.p12" ;;
-      activemq) launch_java "$(port 1 0)" "$(port 1 1)" ;;
+      activemq) launch_java "$(port 1 0)" "$(port 1 1)" "$(port 1 2)" ;;
       *) launch_rabbitmq "$node" ;;
     esac
   done
@@ -225,9 +226,13 @@ write_urls() {
   case $broker in
     artemis)
       echo "tcp://127.0.0.1:$(port 1 0)" >"$dir/jms-url"
+      cp "$dir/url" "$dir/converting-url"
       echo "amqps://guest:guest@localhost:$(port 1 1)" >"$dir/tls-url"
       ;;
-    activemq) echo "tcp://127.0.0.1:$(port 1 1)" >"$dir/jms-url" ;;
+    activemq)
+      echo "tcp://127.0.0.1:$(port 1 1)" >"$dir/jms-url"
+      echo "amqp://guest:guest@127.0.0.1:$(port 1 2)" >"$dir/converting-url"
+      ;;
     *) for node in "${nodes[@]}"; do echo "http://127.0.0.1:$(port "$node" 1)"; done \
       >"$dir/management-url" ;;
   esac

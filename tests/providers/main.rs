@@ -2,7 +2,9 @@
 //! at a time.
 
 mod connecting;
+mod failover;
 mod foreign;
+mod java;
 mod outages;
 mod provider;
 mod retries;

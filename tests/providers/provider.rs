@@ -22,8 +22,13 @@ pub fn is(broker: &str) -> bool {
 
 /// `kill` or `restart`.
 pub async fn control(action: &str) {
+    control_node(action, "").await;
+}
+
+/// With no `node`, all of them.
+pub async fn control_node(action: &str, node: &str) {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/providers/broker.sh");
-    let status = Command::new(script).arg(action).arg(path("")).status().await;
+    let status = Command::new(script).arg(action).arg(path("")).arg(node).status().await;
     assert!(status.expect("run broker.sh").success());
 }
 

@@ -7,12 +7,15 @@ use bytes::Bytes;
 use super::codec::{self, Item};
 use super::sections::{DATA, Field, SEQUENCE, Sections, VALUE};
 use super::{CONTENT_TYPE, JMS_TYPE, MESSAGE_TYPES};
+use crate::broker::amqp::dialect::{Dialect, Product};
 use crate::error::Result;
 use crate::message::{Message, MessageType, Text, Value};
 use crate::wire::content;
 use crate::wire::entries::{self, Entry};
 
 const OCTETS: &str = "application/octet-stream";
+/// Neither text nor bytes, so that a Java client gets a plain `Message`.
+const NO_BODY: &str = "application/vnd.jms.message";
 
 pub fn item(value: &Value) -> Item<'_> {
     match *value {
@@ -41,6 +44,7 @@ pub fn value(item: Item<'_>) -> Option<Value> {
         Item::String(text) | Item::Symbol(text) => Value::String(text.into()),
         Item::Char(c) => Value::String([c].into_iter().collect()),
         Item::Uuid(n) => Value::String(uuid::Uuid::from_u128(n).to_string().into()),
+        Item::Encoded(_) => Value::String(item.java_text()?.into()),
         other => Value::Long(other.integer()?),
     })
 }
@@ -97,14 +101,16 @@ impl<'a> Outbound<'a> {
         Ok(body)
     }
 
-    pub fn section(&self) -> (u8, Item<'_>) {
-        match self.message.message_type {
+    pub fn section(&self, dialect: &Dialect) -> Option<(u8, Item<'_>)> {
+        Some(match self.message.message_type {
+            // RabbitMQ insists on a body. The others would make a `TextMessage` of a null one.
+            MessageType::Message if dialect.product != Product::RabbitMq => return None,
             MessageType::Message => (VALUE, Item::Null),
             MessageType::Text => (VALUE, Item::String(&self.text)),
             MessageType::Map => (VALUE, Item::Encoded(&self.compound)),
             MessageType::Stream => (SEQUENCE, Item::Encoded(&self.compound)),
             MessageType::Bytes | MessageType::Object => (DATA, Item::Binary(&self.message.body)),
-        }
+        })
     }
 
     /// Brokers choose a JMS type by this, so it is one that leads them to the right one.
@@ -118,7 +124,8 @@ impl<'a> Outbound<'a> {
             MessageType::Object => Some(content::OBJECT),
             MessageType::Bytes => own.filter(is_opaque).or(Some(OCTETS)),
             MessageType::Text => own,
-            MessageType::Message | MessageType::Map | MessageType::Stream => None,
+            MessageType::Message => Some(NO_BODY),
+            MessageType::Map | MessageType::Stream => None,
         }
     }
 

@@ -96,6 +96,26 @@ impl<'a> Item<'a> {
         if let Self::String(text) | Self::Symbol(text) = self { Some(text) } else { None }
     }
 
+    /// A string that is not UTF-8 but Java's variant of it, which encodes each half of a surrogate
+    /// pair by itself. ActiveMQ passes a Java client's strings on like that.
+    pub fn java_text(self) -> Option<String> {
+        let Self::Encoded(mut bytes) = self else { return None };
+        let (0xa1 | 0xb1, mut rest) = take_plain(&mut bytes)? else { return None };
+        let mut units = Vec::new();
+        while let Some(&lead) = rest.split_off_first() {
+            let (bits, more) = match lead.leading_ones() {
+                0 => (lead, 0),
+                length @ (2 | 3) => (lead & (0x7f >> length), length as usize - 1),
+                _ => return None,
+            };
+            let add = |unit: u16, byte: &u8| {
+                (byte >> 6 == 0b10).then(|| unit << 6 | u16::from(byte & 0x3f))
+            };
+            units.push(rest.split_off(..more)?.iter().try_fold(bits.into(), add)?);
+        }
+        String::from_utf16(&units).ok()
+    }
+
     /// Any whole number or time that fits.
     pub fn integer(self) -> Option<i64> {
         match self {

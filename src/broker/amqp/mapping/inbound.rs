@@ -120,6 +120,10 @@ fn read_properties(sections: &Sections<'_>, message: &mut Message) -> bool {
 /// An id as the JMS mapping spells it.
 fn id_text(id: Item<'_>) -> Option<Text> {
     match id {
+        // Of the versions that a gateway makes.
+        Item::Uuid(n) if matches!(uuid::Uuid::from_u128(n).get_version_num(), 7 | 8) => {
+            Some(MessageId(n).to_string().into())
+        }
         Item::Uuid(n) => Some(format!("ID:AMQP_UUID:{}", uuid::Uuid::from_u128(n)).into()),
         Item::Ulong(n) => Some(format!("ID:AMQP_ULONG:{n}").into()),
         Item::Binary(bytes) => {

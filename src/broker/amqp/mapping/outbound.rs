@@ -8,7 +8,7 @@ use super::{
     CONTENT_TYPE, DELIVERY_TIME, DUPLICATE_ID, JMS_DESTINATION, JMS_REPLY_TO, JMS_TYPE,
     MESSAGE_TYPES, Mapping, REPLY_MARK, REPLY_SUFFIX, SUFFIX, TRACEPARENT, body, is_reserved,
 };
-use crate::broker::amqp::dialect::Node;
+use crate::broker::amqp::dialect::{Node, Product};
 use crate::broker::mark;
 use crate::error::{Kind, Result};
 use crate::message::{Address, Message, MessageId, Text, Timestamp};
@@ -49,7 +49,9 @@ impl Mapping<'_> {
             sections.set(Field::Ttl, ttl.ok().map(Item::Uint));
             sections.set(Field::ExpiryTime, time(expires));
         }
-        sections.set(Field::MessageId, id);
+        // Artemis shows its own Java client an id only if it is a UUID, and else makes one up.
+        let as_uuid = self.dialect.product == Product::Artemis && message.provider_id.is_none();
+        sections.set(Field::MessageId, if as_uuid { Item::Uuid(message.id.0) } else { id });
         sections.set(Field::To, Item::String(&to.address));
         sections.set(Field::Subject, text(&message.jms_type));
         sections.set(Field::CorrelationId, text(&message.correlation_id));
@@ -84,7 +86,7 @@ impl Mapping<'_> {
         sections.properties.extend(trace.map(|trace| (Item::String(TRACEPARENT), trace)));
         sections.properties.extend(unique.then_some((Item::String(DUPLICATE_ID), id)));
 
-        sections.body.push(body.section());
+        sections.body.extend(body.section(self.dialect));
         Ok(sections.write())
     }
 }

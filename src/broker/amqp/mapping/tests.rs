@@ -149,6 +149,18 @@ fn an_inbox_address_names_its_node_and_cannot_be_made_up() {
     }
 }
 
+#[test]
+fn a_string_in_javas_variant_of_utf_8_is_read() {
+    let read = |bytes: &[u8]| {
+        let encoded = [&[0xa1, bytes.len() as u8], bytes].concat();
+        super::codec::take(&mut &encoded[..]).unwrap().java_text()
+    };
+    assert_eq!(read(b"a\xc3\xa9\xc0\x80\xed\xa0\xbd\xed\xb9\x82").unwrap(), "aé\0🙂");
+    for broken in [&b"\xed\xa0\xbd"[..], b"\xc3", b"\xc3a", b"\x80", b"\xff"] {
+        assert_eq!(read(broken), None, "{broken:?}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 

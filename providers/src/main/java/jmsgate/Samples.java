@@ -56,7 +56,7 @@ final class Samples {
     return values;
   }
 
-  private static List<Message> all(Session session) throws JMSException {
+  private static List<Message> all(Session session, boolean toSend) throws JMSException {
     var bytes = session.createBytesMessage();
     bytes.writeBytes(BYTES);
     bytes.reset();
@@ -64,7 +64,10 @@ final class Samples {
     var stream = session.createStreamMessage();
     for (var entry : entries().entrySet()) {
       map.setObject(entry.getKey(), entry.getValue());
-      stream.writeObject(entry.getValue());
+      // Neither broker can turn a stream that holds bytes into AMQP.
+      if (!(toSend && entry.getValue() instanceof byte[])) {
+        stream.writeObject(entry.getValue());
+      }
     }
     stream.reset();
     var text = session.createTextMessage(TEXT);
@@ -91,7 +94,7 @@ final class Samples {
     try (var connection = factory.createConnection(GUEST, GUEST)) {
       var session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
       var producer = session.createProducer(session.createQueue(queue));
-      for (var message : all(session)) {
+      for (var message : all(session, true)) {
         producer.send(message, DeliveryMode.PERSISTENT, PRIORITY, HOUR);
         System.out.println(message.getJMSMessageID());
       }
@@ -104,7 +107,7 @@ final class Samples {
       var session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
       var consumer = session.createConsumer(session.createQueue(queue));
       connection.start();
-      for (var sample : all(session)) {
+      for (var sample : all(session, false)) {
         var expected = describe(sample);
         var actual = describe(consumer.receive());
         actual.forEach(

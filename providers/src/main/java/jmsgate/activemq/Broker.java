@@ -7,8 +7,8 @@ import org.apache.activemq.broker.ConnectionContext;
 import org.apache.activemq.command.ConnectionInfo;
 
 /**
- * ActiveMQ Classic with its default policies. Arguments: the data directory, the AMQP port and the
- * OpenWire port.
+ * ActiveMQ Classic with its default policies. Arguments: the data directory, the AMQP port, the
+ * OpenWire port, and an AMQP port whose messages are converted for OpenWire clients.
  */
 public final class Broker {
   private Broker() {}
@@ -30,6 +30,7 @@ public final class Broker {
     broker.setUseJmx(false);
     broker.setPlugins(new BrokerPlugin[] {new Guest()});
     broker.addConnector("tcp://127.0.0.1:" + args[2]);
+    broker.addConnector("amqp://127.0.0.1:" + args[3] + "?transport.transformer=jms");
     broker.addConnector("amqp://127.0.0.1:" + args[1]);
     broker.start();
     broker.waitUntilStopped();
