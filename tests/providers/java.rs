@@ -10,6 +10,8 @@ use crate::provider::{self, fact, gateway_at};
 use crate::support::*;
 
 const TEXT: &str = "grüße, 世界 🙂";
+/// ActiveMQ garbles an emoji on its way to Java, anywhere but in a text body.
+const PLAIN: &str = "grüße, 世界";
 /// The string "object", as Java serialises it.
 const OBJECT: &[u8] = b"\xac\xed\0\x05t\0\x06object";
 
@@ -50,26 +52,24 @@ impl Program {
 }
 
 /// What follows are the values in `Samples.java`.
-fn properties() -> Value {
+fn properties(string: &str) -> Value {
     json!({
         "aBoolean": true, "aByte": { "byte": -8 }, "aShort": { "short": 16 }, "anInt": 32,
-        "aLong": { "long": 64 }, "aFloat": { "float": 1.5 }, "aDouble": 0.1, "aString": TEXT,
+        "aLong": { "long": 64 }, "aFloat": { "float": 1.5 }, "aDouble": 0.1, "aString": string,
     })
 }
 
 /// The JMS type, content type and body of each sample.
-fn samples() -> [(&'static str, Option<&'static str>, Vec<u8>); 6] {
-    let (mut map, properties) = (properties(), properties());
+fn samples(string: &str) -> [(&'static str, Option<&'static str>, Vec<u8>); 6] {
+    let (mut map, properties) = (properties(string), properties(string));
     let names = ["aBoolean", "aByte", "aShort", "anInt", "aLong", "aFloat", "aDouble", "aString"];
     let mut stream = Vec::from(names.map(|name| properties[name].clone()));
-    for (name, entry) in [
-        ("aChar", json!({ "char": "é" })),
-        ("bytes", json!({ "bytes": "AAH/" })),
-        ("nothing", Value::Null),
-    ] {
+    for (name, entry) in [("aChar", json!({ "char": "é" })), ("nothing", Value::Null)] {
         map[name] = entry.clone();
         stream.push(entry);
     }
+    // Neither broker can convert a stream that holds bytes.
+    map["bytes"] = json!({ "bytes": "AAH/" });
     [
         ("message", None, Vec::new()),
         ("text", Some("text/plain;charset=UTF-8"), TEXT.into()),
@@ -88,8 +88,9 @@ fn reply_to(message_type: &str) -> &'static str {
 async fn java_reads_every_type_that_http_sends() {
     let gateway = gateway().await;
     let queue = gateway.queue();
-    for (message_type, content_type, body) in samples() {
-        let send = queue.produce().body(body).with("properties", properties()).with("ttl", "1h");
+    for (message_type, content_type, body) in samples(PLAIN) {
+        let send =
+            queue.produce().body(body).with("properties", properties(PLAIN)).with("ttl", "1h");
         let send = send.with("correlation-id", "order 7").with("type", "sample");
         let send = send.with("priority", 7).with("group", "group");
         let send = send.with("reply-to", reply_to(message_type));
@@ -97,7 +98,7 @@ async fn java_reads_every_type_that_http_sends() {
     }
     let mut java = Program::start("check", &queue, &[]);
     let mut differences = Vec::new();
-    for (message_type, ..) in samples() {
+    for (message_type, ..) in samples(PLAIN) {
         while let line = java.line().await
             && line != "checked"
         {
@@ -112,7 +113,7 @@ async fn http_reads_every_type_that_java_sends() {
     let gateway = gateway().await;
     let queue = gateway.queue();
     let mut java = Program::start("send", &queue, &[]);
-    for (message_type, content_type, body) in samples() {
+    for (message_type, content_type, body) in samples(TEXT) {
         let id = java.line().await;
         let message = queue.receive().await.ok().has("JMS-Message-Type", message_type);
         let message = match content_type {
@@ -121,18 +122,13 @@ async fn http_reads_every_type_that_java_sends() {
         };
         match message_type {
             "map" | "stream" => {
-                let mut expected: Value = serde_json::from_slice(&body).unwrap();
-                // Neither broker can turn a stream that holds bytes into AMQP.
-                if let Some(stream) = expected.as_array_mut() {
-                    stream.retain(|entry| entry.get("bytes").is_none());
-                }
-                assert_eq!(message.json(), expected);
+                assert_eq!(message.json(), serde_json::from_slice::<Value>(&body).unwrap());
             }
             // ActiveMQ's client ends an object with a reset mark, which is a "y".
             "object" => assert_eq!(message.body.strip_suffix(b"y").unwrap_or(&message.body), body),
             _ => assert_eq!(message.body, body),
         }
-        assert_eq!(message.properties(), properties());
+        assert_eq!(message.properties(), properties(TEXT));
         let [sent, expires] = ["JMS-Timestamp", "JMS-Expires"].map(|at| time(&message.header(at)));
         assert!(expires.duration_since(sent).as_secs().abs_diff(3600) < 60, "{message:?}");
         let message = message.has("JMS-Correlation-Id", "order 7").has("JMS-Type", "sample");

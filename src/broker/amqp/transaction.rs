@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use fe2o3_amqp::types::messaging::{Accepted, DeliveryState, Outcome};
 use fe2o3_amqp::types::transaction::{self, TransactionId, TransactionalState, TxnCapability};
-use tokio::sync::{Mutex, oneshot};
+use tokio::sync::{Mutex, Semaphore, oneshot};
 
 use super::dialect::{Acks, Node};
 use super::mapping::codec::{self, Item};
@@ -16,6 +16,8 @@ use crate::error::{Error, Kind, Result};
 
 const DECLARE: u8 = 0x31;
 const DISCHARGE: u8 = 0x32;
+/// How many transactions of acknowledgements may be under way on one connection.
+const MAX_ACK_TRANSACTIONS: usize = 16;
 
 /// What became of a message that was to be acknowledged.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,13 +56,23 @@ fn declare_all(acks: &mut [Ack], verdict: Verdict) {
 
 type AckRequest = (Vec<Ack>, oneshot::Sender<Result<()>>);
 
-/// A connection runs one transaction at a time: ActiveMQ commits all that a link has acknowledged
-/// in any of them.
-#[derive(Default)]
 pub struct Coordinator {
+    /// Commits take turns: ActiveMQ commits all that a link has acknowledged in any transaction.
     link: Mutex<Option<Link>>,
-    /// Those that will share the next transaction.
-    acks: parking_lot::Mutex<Vec<AckRequest>>,
+    /// The acknowledgements that will share the next transaction, and that transaction's number.
+    company: parking_lot::Mutex<(u64, Vec<AckRequest>)>,
+    /// Held while that transaction is declared.
+    gathering: Mutex<()>,
+    /// Those transactions overlap, each on a link of its own, so that they share the broker's sync.
+    room: Semaphore,
+    spare_links: parking_lot::Mutex<Vec<Link>>,
+}
+
+impl Default for Coordinator {
+    fn default() -> Self {
+        let (link, company, gathering, spare_links) = Default::default();
+        Self { link, company, gathering, room: Semaphore::new(MAX_ACK_TRANSACTIONS), spare_links }
+    }
 }
 
 /// None of these may be cancelled.
@@ -91,25 +103,31 @@ impl Peer {
         Ok(())
     }
 
-    /// Whoever is first to the coordinator commits for all who are waiting.
+    /// Whoever is first declares a transaction, and commits for all who have come by then.
     async fn acknowledge_in_company(&self, acks: Vec<Ack>) -> Result<()> {
-        let (answer, mut done) = oneshot::channel();
-        self.coordinator.acks.lock().push((acks, answer));
-        let abandoned = |_| outcome_unknown("the acknowledgement was abandoned");
-        let mut control = tokio::select! {
-            biased;
-            done = &mut done => return done.map_err(abandoned)?,
-            control = self.coordinator.link.lock() => control,
+        let Coordinator { company, gathering, room, spare_links, .. } = &self.coordinator;
+        let (answer, done) = oneshot::channel();
+        let joined = {
+            let (number, members) = &mut *company.lock();
+            members.push((acks, answer));
+            *number
         };
-        let company = std::mem::take(&mut *self.coordinator.acks.lock());
-        let (acks, answers): (Vec<_>, Vec<_>) = company.into_iter().unzip();
-        if !answers.is_empty() {
+        let gathering = gathering.lock().await;
+        if company.lock().0 == joined {
+            let _room = room.acquire().await;
+            let mut control = spare_links.lock().pop();
+            let begun = self.begin(&mut control).await;
+            let (_, members) = std::mem::replace(&mut *company.lock(), (joined + 1, Vec::new()));
+            drop(gathering);
+            let (acks, answers): (Vec<_>, Vec<_>) = members.into_iter().unzip();
             let acks = acks.into_iter().flatten().collect();
-            let result = self.transact(&mut control, &[], acks).await.map(drop);
+            let result = async { finish(begun?, &[], acks).await.map(drop) }.await;
+            spare_links.lock().extend(control);
             answers.into_iter().for_each(|answer| drop(answer.send(result.clone())));
+        } else {
+            drop(gathering);
         }
-        drop(control);
-        done.await.map_err(abandoned)?
+        done.await.map_err(|_| outcome_unknown("the acknowledgement was abandoned"))?
     }
 
     /// Does all or nothing if the broker can. If not, it acknowledges only once all is sent.
@@ -131,40 +149,19 @@ impl Peer {
             links.push(link);
         }
         let sends: Vec<_> = links.iter().map(|link| &**link).zip(parcels).collect();
-        self.transact(&mut *self.coordinator.link.lock().await, &sends, acks).await
+        let mut control = self.coordinator.link.lock().await;
+        finish(self.begin(&mut control).await?, &sends, acks).await
     }
 
-    async fn transact(
-        &self,
-        control: &mut Option<Link>,
-        sends: &[(&Link, &Parcel)],
-        mut acks: Vec<Ack>,
-    ) -> Result<bool> {
+    async fn begin<'a>(&self, control: &'a mut Option<Link>) -> Result<(&'a Link, TransactionId)> {
         let control = match control.take().filter(Link::is_attached) {
             Some(link) => control.insert(link),
             None => control.insert(self.attach_coordinator().await?),
         };
-        // Until the transaction is discharged, whatever goes wrong has done nothing.
-        let not_done = |error: Error| match error.kind {
-            Kind::OutcomeUnknown => unavailable("the broker left before anything was committed"),
-            _ => error,
-        };
-        let id = match command(control, DECLARE, []).await.map_err(not_done)? {
-            DeliveryState::Declared(declared) => declared.txn_id,
-            _ => return Err(unavailable("the broker would not begin a transaction")),
-        };
-        let discharge =
-            |fail| command(control, DISCHARGE, [Item::Binary(&id), Item::Boolean(fail)]);
-        if let Err(error) = enlist(&id, sends, &mut acks).await {
-            let _ = discharge(true).await;
-            return if is_duplicate(&error) { Ok(true) } else { Err(not_done(error)) };
+        match command(control, DECLARE, []).await.map_err(not_done)? {
+            DeliveryState::Declared(declared) => Ok((control, declared.txn_id)),
+            _ => Err(unavailable("the broker would not begin a transaction")),
         }
-        match discharge(false).await {
-            Ok(_) => declare_all(&mut acks, Verdict::Gone),
-            Err(error) if is_duplicate(&error) => return Ok(true),
-            Err(error) => return Err(error),
-        }
-        Ok(false)
     }
 
     async fn attach_coordinator(&self) -> Result<Link> {
@@ -172,6 +169,33 @@ impl Peer {
         let terminus = Terminus::sender(transaction::Coordinator { capabilities });
         Ok(Link::attach(&self.connection, terminus, None).await?.0)
     }
+}
+
+/// Until a transaction is discharged, whatever goes wrong has done nothing.
+fn not_done(error: Error) -> Error {
+    match error.kind {
+        Kind::OutcomeUnknown => unavailable("the broker left before anything was committed"),
+        _ => error,
+    }
+}
+
+/// Returns whether the broker found a duplicate.
+async fn finish(
+    (control, id): (&Link, TransactionId),
+    sends: &[(&Link, &Parcel)],
+    mut acks: Vec<Ack>,
+) -> Result<bool> {
+    let discharge = |fail| command(control, DISCHARGE, [Item::Binary(&id), Item::Boolean(fail)]);
+    if let Err(error) = enlist(&id, sends, &mut acks).await {
+        let _ = discharge(true).await;
+        return if is_duplicate(&error) { Ok(true) } else { Err(not_done(error)) };
+    }
+    match discharge(false).await {
+        Ok(_) => declare_all(&mut acks, Verdict::Gone),
+        Err(error) if is_duplicate(&error) => return Ok(true),
+        Err(error) => return Err(error),
+    }
+    Ok(false)
 }
 
 /// Acknowledgements come last, so that a send that is refused leaves their leases running.

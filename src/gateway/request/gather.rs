@@ -14,7 +14,8 @@ use crate::selector::Selector;
 
 /// Tells one request's replies from all others.
 pub struct Correlation {
-    message_id: String,
+    /// As it is, and as Artemis shows it to its Java client: labelled a UUID of version 1.
+    message_ids: [String; 2],
     /// The caller's own correlation id.
     given: Option<Text>,
     /// Only this request has the address, so a reply need not say what it answers.
@@ -23,11 +24,13 @@ pub struct Correlation {
 
 impl Correlation {
     pub fn new(request: MessageId, given: Option<Text>, private: bool) -> Self {
-        Self { message_id: request.to_string(), given, private }
+        let relabelled = uuid::Builder::from_u128(request.0).with_version(uuid::Version::Mac);
+        let ids = [request, MessageId(relabelled.into_uuid().as_u128())];
+        Self { message_ids: ids.map(|id| id.to_string()), given, private }
     }
 
     fn ids(&self) -> impl Iterator<Item = &str> {
-        self.given.as_deref().into_iter().chain([self.message_id.as_str()])
+        self.given.as_deref().into_iter().chain(self.message_ids.iter().map(String::as_str))
     }
 
     fn matches(&self, reply: &Message) -> bool {
