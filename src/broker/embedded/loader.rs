@@ -132,12 +132,16 @@ impl Loader {
             })
             .collect();
         let Some(first) = wanted.first().copied() else { return Vec::new() };
+        let alone = wanted.len() == 1;
+        if alone && let Some(bytes) = self.reader.read_without_waiting(first) {
+            return vec![Ok(bytes)];
+        }
         let _turn = self.turns[first.segment() as usize % TURNS].lock().await;
         if let Some(bytes) = self.reader.cached(first) {
             return vec![Ok(bytes)];
         }
         let reader = self.reader.clone();
-        let read = move || wanted.into_iter().map(|wanted| reader.read(wanted)).collect();
+        let read = move || wanted.into_iter().map(|wanted| reader.read(wanted, alone)).collect();
         self.host.offload(read).await.unwrap_or_default()
     }
 

@@ -11,6 +11,12 @@ pub const BLOCK: usize = 4096;
 pub trait File: Send + Sync {
     fn len(&self) -> io::Result<u64>;
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
+    /// As `read_at`, if the system has the bytes in memory and can say so.
+    fn read_without_waiting(&self, _buffer: &mut [u8], _offset: u64) -> bool {
+        false
+    }
+    /// Asks the system to fetch some bytes in the background.
+    fn prefetch(&self, _offset: u64, _len: u64) {}
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     /// Makes the file's bytes and length durable, but not its name.
     fn sync(&self) -> io::Result<()>;
@@ -140,6 +146,19 @@ impl File for fs::File {
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         self.read_exact_at(buffer, offset)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn read_without_waiting(&self, buffer: &mut [u8], offset: u64) -> bool {
+        let (len, flags) = (buffer.len(), rustix::io::ReadWriteFlags::NOWAIT);
+        rustix::io::preadv2(self, &mut [io::IoSliceMut::new(buffer)], offset, flags) == Ok(len)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn prefetch(&self, offset: u64, len: u64) {
+        if let len @ Some(_) = std::num::NonZeroU64::new(len) {
+            let _ = rustix::fs::fadvise(self, offset, len, rustix::fs::Advice::WillNeed);
+        }
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {

@@ -14,7 +14,9 @@ use crate::broker::embedded::record::Location;
 use crate::message::{Message, Source};
 
 /// A read takes the least of these, and twice as much each time that it follows on from the last.
-const READ_AHEAD: std::ops::RangeInclusive<usize> = 8 << 10..=1 << 20;
+const READ_AHEAD: std::ops::RangeInclusive<usize> = 4 << 10..=1 << 20;
+const MAX_READ_IN_PLACE: usize = 64 << 10;
+const PREFETCH: u32 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -76,24 +78,55 @@ impl Reader {
         Some(Bytes::copy_from_slice(&bytes))
     }
 
-    pub fn read(&self, wanted: Wanted) -> io::Result<Bytes> {
+    /// A short read that the system's page cache can serve. That is ten times quicker than a trip
+    /// to another thread.
+    pub fn read_without_waiting(&self, Wanted { at, .. }: Wanted) -> Option<Bytes> {
+        let block_len = Some(self.block_len(at)).filter(|len| *len <= MAX_READ_IN_PLACE)?;
+        let file = self.store.disk.open(&segment::name(at.segment)).ok()?;
+        let mut block = vec![0; block_len];
+        file.read_without_waiting(&mut block, at.offset.into()).then(|| self.keep(at, block.into()))
+    }
+
+    /// `alone` tells a look-up from one step of a scan.
+    pub fn read(&self, wanted: Wanted, alone: bool) -> io::Result<Bytes> {
         if let Some(bytes) = self.cached(wanted) {
             return Ok(bytes);
         }
         let Wanted { at, .. } = wanted;
-        let (len, least) = (at.len as usize, *READ_AHEAD.start());
+        let file = self.store.disk.open(&segment::name(at.segment))?;
+        let block = disk::read(&*file, at.offset.into(), self.block_len(at))?;
+        if wanted.body_len.is_none() && alone {
+            // A look-up by correlation id is seldom the only one, and direct writes leave nothing
+            // in the page cache for the next.
+            let offset = at.offset - at.offset % PREFETCH;
+            file.prefetch(
+                offset.into(),
+                self.durable_from(Location { offset, ..at }).min(PREFETCH).into(),
+            );
+        }
+        Ok(self.keep(at, block))
+    }
+
+    /// Bytes past the durable end are yet to be written, so they must not be cached.
+    fn durable_from(&self, at: Location) -> u32 {
+        self.store.end_of(at.segment).map_or(0, |end| end.saturating_sub(at.offset))
+    }
+
+    fn block_len(&self, at: Location) -> usize {
+        let (least, most) = READ_AHEAD.into_inner();
         let ahead = match self.cache.lock().nearest(at) {
             Some((block, start)) if start < block.len() + least => 2 * block.len(),
             _ => 0,
         };
-        // Bytes past the durable end are yet to be written, so they must not be cached.
-        let durable = self.store.end_of(at.segment).map_or(0, |end| end.saturating_sub(at.offset));
-        let block_len = ahead.clamp(least, *READ_AHEAD.end()).min(durable as usize).max(len);
-        let file = self.store.disk.open(&segment::name(at.segment))?;
-        let block = disk::read(&*file, at.offset.into(), block_len)?;
-        if block_len <= *READ_AHEAD.end() {
-            self.cache.lock().insert(at, block.clone(), block_len);
+        ahead.clamp(least, most).min(self.durable_from(at) as usize).max(at.len as usize)
+    }
+
+    /// Caches a block that starts with the bytes at `at`, and returns those.
+    fn keep(&self, at: Location, block: Bytes) -> Bytes {
+        if block.len() <= *READ_AHEAD.end() {
+            self.cache.lock().insert(at, block.clone(), block.len());
         }
-        Ok(if block_len == len { block } else { Bytes::copy_from_slice(&block[..len]) })
+        let len = at.len as usize;
+        if block.len() == len { block } else { Bytes::copy_from_slice(&block[..len]) }
     }
 }
