@@ -1,6 +1,7 @@
 //! Settles the configuration: a flag, else the environment, else the file, else the default.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU8;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -41,6 +42,9 @@ pub struct Flags {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     allow_anonymous: Option<bool>,
+    /// How many threads serve requests [default: 1 with up to two cores, else one a core]
+    #[arg(long, env = "JMSGATE_THREADS", value_name = "N")]
+    threads: Option<NonZeroU8>,
     #[command(flatten)]
     logs: Logs,
 }
@@ -49,6 +53,7 @@ pub struct Config {
     pub file: Option<PathBuf>,
     pub secrets: Secrets,
     pub logs: Logs,
+    pub threads: Option<NonZeroU8>,
     pub listen: SocketAddr,
     pub membership: Option<Membership>,
     pub aliases: Aliases,
@@ -113,6 +118,7 @@ impl Config {
         };
         Ok(Self {
             file: flags.config,
+            threads: flags.threads.or(file.threads),
             secrets,
             logs: Logs {
                 log_format: flags.logs.log_format.or(file.log_format),

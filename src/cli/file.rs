@@ -1,6 +1,7 @@
 //! The configuration file.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::UTF_8;
@@ -25,6 +26,7 @@ type Budget = Size<1, { 1 << 40 }>;
 pub struct File {
     pub listen: Option<Listen>,
     pub data: Option<PathBuf>,
+    pub threads: Option<NonZeroU8>,
     pub broker: Option<BrokerChoice>,
     pub advertise: Option<Location>,
     pub cluster_secret: Option<Secret>,

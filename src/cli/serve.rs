@@ -24,10 +24,12 @@ pub fn run(mut config: Config) -> Result<(), Fatal> {
     if let Some(files) = getrlimit(Resource::Nofile).current {
         config.http.max_connections = config.http.max_connections.min(room_for_connections(files));
     }
-    // With two cores, the journal's thread needs the second, and work stealing only costs wake-ups.
-    let few_cores = available_parallelism().map_or(true, |cores| cores.get() <= 2);
+    // With two cores, the disk and the network need the second, and work stealing only costs wake-ups.
+    let cores = available_parallelism().map(usize::from).ok().filter(|cores| *cores > 2);
+    let threads = config.threads.map(|threads| threads.get().into()).or(cores).unwrap_or(1);
     let mut runtime =
-        if few_cores { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+        if threads == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    runtime.worker_threads(threads);
     runtime.enable_all().build()?.block_on(serve(config))
 }
 

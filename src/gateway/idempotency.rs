@@ -3,6 +3,7 @@
 //! They are stored, so they must not depend on the platform or the compiler.
 
 use sha2::{Digest, Sha256};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::access::Caller;
 use crate::broker::Idempotency;
@@ -15,7 +16,6 @@ pub fn digests(caller: &Caller, submission: &Submission) -> Option<Idempotency> 
     let mut key = Digester::default();
     key.address(submission.address.as_ref());
     key.field(Some(caller_key));
-    // An anonymous caller adds nothing, which keeps the keys that are already stored.
     if let Some(name) = caller.name() {
         key.field(Some(name));
     }
@@ -28,11 +28,15 @@ pub fn digests(caller: &Caller, submission: &Submission) -> Option<Idempotency> 
     for receipt in &submission.acks {
         fingerprint.field(Some(receipt));
     }
-    Some(Idempotency { key: key.finish(), fingerprint: fingerprint.finish() })
+    // A collision of keys would reach another caller, so that hash must resist one. A collision of
+    // fingerprints only hides the caller's own mistake, and SHA-256 would halve the rate of batches.
+    let key =
+        Sha256::digest(key.0).iter().take(16).fold(0, |key, &byte| key << 8 | u128::from(byte));
+    Some(Idempotency { key, fingerprint: xxh3_128(&fingerprint.0) })
 }
 
 #[derive(Default)]
-struct Digester(Sha256);
+struct Digester(Vec<u8>);
 
 impl Digester {
     fn draft(&mut self, Draft { message, ttl, delay }: &Draft) {
@@ -59,7 +63,7 @@ impl Digester {
         self.address(Some(destination));
         self.address(reply_to.as_ref());
         self.field(Some(message_type.name()));
-        self.field(Some(body));
+        self.field(Some(xxh3_128(body).to_le_bytes()));
         self.field(Some([*priority, u8::from(*persistent)]));
         for text in [content_type, correlation_id, jms_type, group] {
             self.field(text.as_ref());
@@ -90,7 +94,7 @@ impl Digester {
             Value::Double(n) => (6, &n.to_le_bytes()),
             Value::String(text) => (7, text.as_bytes()),
         };
-        self.0.update([tag]);
+        self.0.push(tag);
         self.field(Some(bytes));
     }
 
@@ -106,12 +110,8 @@ impl Digester {
     /// The length goes first, so that no two lists of fields give the same bytes.
     fn field(&mut self, field: Option<impl AsRef<[u8]>>) {
         let bytes = field.as_ref().map(AsRef::as_ref);
-        self.0.update(bytes.map_or(u64::MAX, |bytes| bytes.len() as u64).to_le_bytes());
-        self.0.update(bytes.unwrap_or_default());
-    }
-
-    fn finish(self) -> u128 {
-        self.0.finalize().iter().take(16).fold(0, |digest, &byte| digest << 8 | u128::from(byte))
+        self.0.extend(bytes.map_or(u64::MAX, |bytes| bytes.len() as u64).to_le_bytes());
+        self.0.extend_from_slice(bytes.unwrap_or_default());
     }
 }
 

@@ -1,161 +1,20 @@
 //! Runs the state machine: one lock around it, the time going in, and its effects coming out.
 
-use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Weak};
 
-use foldhash::fast::RandomState;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, SetOnce, oneshot};
+use tokio::sync::{Notify, SetOnce};
 
 use super::host::Host;
 use super::journal::Store;
-use super::loader::{Loader, Pin};
+use super::loader::Loader;
 use super::receipt::Signer;
-use super::state::{Batch, Deadlines, Effect, Examination, Grant, State, Stored, WaiterId};
-use crate::broker::{Claim, Custodian, Receipt, Sink};
-use crate::error::{Error, Kind, Result};
-use crate::message::Message;
+use super::shared::{Action, Granted, Outcome, Pressure, Shared};
+use super::state::{Deadlines, Grant, State};
+use crate::broker::{Claim, Custodian, Receipt};
+use crate::error::{Error, Result};
 use crate::metrics::Timings;
-
-/// The open batch is closed at this size, which bounds a frame and the memory to encode it.
-const MAX_BATCH_BYTES: usize = 8 << 20;
-/// Sends are refused while this much waits for the disk.
-const MAX_UNWRITTEN_BYTES: usize = 512 << 20;
-
-/// How a batch ended.
-#[derive(Clone, Debug)]
-pub enum Outcome {
-    Durable,
-    /// The disk was full: it is durable without the commits that stored messages.
-    SendsRefused,
-    Failed(Error),
-}
-
-/// Resolves when a batch has been written. All who wait for one batch share it.
-pub type Flush = Arc<SetOnce<Outcome>>;
-
-/// Leased messages that are yet to be read. Dropping this hands them back.
-pub struct Granted {
-    pub claims: Vec<Claim>,
-    pub messages: Vec<Stored>,
-    pub pin: Pin,
-}
-
-/// All that the lock guards.
-pub struct Shared {
-    pub state: State,
-    pub receivers: HashMap<WaiterId, oneshot::Sender<Result<Granted>>, RandomState>,
-    pub listeners: HashMap<u64, Sink, RandomState>,
-    /// By lease token. Dropping the senders wakes the watchers.
-    pub watchers: HashMap<u64, Vec<oneshot::Sender<()>>, RandomState>,
-    pin: Pin,
-    /// Resolves when `pin` and all its clones are gone.
-    unpinned: oneshot::Receiver<()>,
-    /// Batches that are closed and not yet written, oldest first.
-    closed: VecDeque<(Batch, Flush)>,
-    /// Of the open batch.
-    flush: Flush,
-    /// Why nothing can be changed any more.
-    pub stopped: Option<Error>,
-    /// What the alarm task is sleeping until.
-    pub armed: Deadlines,
-    /// The least that would make the pump want to be woken.
-    pub pump_wants: Pressure,
-}
-
-/// How much there is to write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Pressure {
-    None,
-    Lazy,
-    Urgent,
-    /// More than there ever is: the pump is at work and will look again by itself.
-    Never,
-}
-
-impl Shared {
-    /// Resolves when all that has been done so far is durable.
-    pub fn flush(&mut self) -> Flush {
-        self.state.open_batch().urgent = true;
-        self.flush.clone()
-    }
-
-    pub fn pin(&self) -> Pin {
-        self.pin.clone()
-    }
-
-    /// Resolves when every pin that has been taken so far is gone.
-    pub fn await_pins(&mut self) -> oneshot::Receiver<()> {
-        let (pin, unpinned) = oneshot::channel();
-        self.pin = Arc::new(pin);
-        std::mem::replace(&mut self.unpinned, unpinned)
-    }
-
-    pub fn pressure(&mut self) -> Pressure {
-        let open = self.state.open_batch();
-        match (open.urgent || !self.closed.is_empty(), open.records.is_empty()) {
-            (true, _) => Pressure::Urgent,
-            (false, false) => Pressure::Lazy,
-            (false, true) => Pressure::None,
-        }
-    }
-
-    pub fn unwritten_bytes(&mut self) -> usize {
-        let closed: usize = self.closed.iter().map(|(batch, _)| batch.size_bound).sum();
-        closed + self.state.open_batch().size_bound
-    }
-
-    pub fn check_backlog_of_writes(&mut self) -> Result<()> {
-        if self.unwritten_bytes() > MAX_UNWRITTEN_BYTES {
-            return Err(
-                Kind::LimitReached.because("the disk can't keep up with the sends; retry shortly")
-            );
-        }
-        Ok(())
-    }
-
-    /// The oldest batch. `spare` is an empty one, whose allocations are used again.
-    pub fn take_batch(&mut self, spare: Batch) -> (Batch, Flush) {
-        self.closed.pop_front().unwrap_or_else(|| self.close_batch(spare))
-    }
-
-    fn close_batch(&mut self, next: Batch) -> (Batch, Flush) {
-        (std::mem::replace(self.state.open_batch(), next), std::mem::take(&mut self.flush))
-    }
-
-    /// Nothing more will be written: answers everybody who waits for a write or a message.
-    pub fn stop(&mut self, reason: Error, unwritten: &Error) {
-        self.stopped = Some(reason);
-        self.receivers.clear();
-        self.watchers.clear();
-        let flushes = self.closed.drain(..).map(|(_, flush)| flush);
-        for flush in flushes.chain([self.flush.clone()]) {
-            let _ = flush.set(Outcome::Failed(unwritten.clone()));
-        }
-    }
-
-    /// Finds whom an effect concerns, so that it can be carried out after the lock is gone.
-    fn address(&mut self, effect: Effect) -> Option<Action> {
-        Some(match effect {
-            Effect::Deliver { waiter, grants } => {
-                Action::Deliver(self.receivers.remove(&waiter), grants, self.pin.clone())
-            }
-            Effect::Examine(examination) => Action::Examine(examination, self.pin.clone()),
-            Effect::Announce { listener, message } => {
-                Action::Announce(self.listeners.get(&listener)?.clone(), message)
-            }
-            Effect::LeaseEnded { token } => Action::Wake(self.watchers.remove(&token)?),
-        })
-    }
-}
-
-enum Action {
-    Deliver(Option<oneshot::Sender<Result<Granted>>>, Result<Vec<Grant>>, Pin),
-    Examine(Examination, Pin),
-    Announce(Sink, Arc<Message>),
-    Wake(Vec<oneshot::Sender<()>>),
-}
 
 pub struct Engine {
     me: Weak<Self>,
@@ -180,23 +39,9 @@ impl Engine {
         store: Arc<Store>,
         loader: Loader,
     ) -> Arc<Self> {
-        let (pin, unpinned) = oneshot::channel();
-        let shared = Shared {
-            state,
-            receivers: HashMap::default(),
-            listeners: HashMap::default(),
-            watchers: HashMap::default(),
-            pin: Arc::new(pin),
-            unpinned,
-            closed: VecDeque::new(),
-            flush: Flush::default(),
-            stopped: None,
-            armed: Deadlines { wall: 0, steady: 0 },
-            pump_wants: Pressure::Never,
-        };
         Arc::new_cyclic(|me| Self {
             me: me.clone(),
-            shared: Mutex::new(shared),
+            shared: Mutex::new(Shared::new(state)),
             host,
             runtime: Handle::current(),
             syncs: Timings::default(),
@@ -222,10 +67,7 @@ impl Engine {
         let effects = shared.state.finish();
         let actions: Vec<_> =
             effects.into_iter().filter_map(|effect| shared.address(effect)).collect();
-        if shared.state.open_batch().size_bound >= MAX_BATCH_BYTES {
-            let batch = shared.close_batch(Batch::default());
-            shared.closed.push_back(batch);
-        }
+        shared.close_batch_if_large();
         let wake_pump = shared.pressure() >= shared.pump_wants;
         if wake_pump {
             shared.pump_wants = Pressure::Never;

@@ -145,9 +145,13 @@ impl Loader {
         self.host.offload(read).await.unwrap_or_default()
     }
 
-    /// Whether `selector` selects each message at its next delivery. It selects none that can't
-    /// be read.
-    pub async fn verdicts(&self, selector: &Selector, messages: &[Stored], pin: &Pin) -> Vec<bool> {
+    /// Whether `selector` selects each message at its next delivery.
+    pub async fn verdicts(
+        &self,
+        selector: &Selector,
+        messages: &[Stored],
+        pin: &Pin,
+    ) -> Vec<Result<bool>> {
         let mut verdicts = Vec::with_capacity(messages.len());
         let mut bytes = 0;
         let slices = messages.split_inclusive(move |stored| {
@@ -158,9 +162,9 @@ impl Loader {
         });
         for slice in slices.collect::<Vec<_>>() {
             let heads = self.load(slice, Part::Head, pin).await;
-            for (head, stored) in heads.iter().zip(slice) {
+            for (head, stored) in heads.into_iter().zip(slice) {
                 let count = u32::from(stored.place.deliveries) + 1;
-                verdicts.push(head.as_ref().is_ok_and(|head| selector.matches(head, count)));
+                verdicts.push(head.map(|head| selector.matches(&head, count)));
                 // A long scan of cached messages must let other requests in.
                 tokio::task::coop::consume_budget().await;
             }
@@ -189,7 +193,8 @@ fn present_resident(message: &Arc<Message>, place: &Place) -> Arc<Message> {
         && Source::from(&message.destination) != place.source;
     let retimed = (place.expires, place.due) != (message.expires, message.deliver_at);
     if moved || place.dead.is_some() || retimed {
-        Arc::new(present(Message::clone(message), place))
+        // An inbox keeps even a persistent message in memory, and so does the queue it is moved to.
+        Arc::new(present(Message { persistent: false, ..Message::clone(message) }, place))
     } else {
         message.clone()
     }

@@ -17,6 +17,7 @@ mod reclaim;
 mod record;
 mod scans;
 mod service;
+mod shared;
 mod state;
 #[cfg(test)]
 mod tests;

@@ -9,10 +9,11 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::engine::{Engine, Flush, Outcome, Pressure};
+use super::engine::Engine;
 use super::host::SMALL_FRAME_BYTES;
 use super::journal::{WriteError, Writer};
 use super::record::Location;
+use super::shared::{Flush, Outcome, Pressure};
 use super::state::Batch;
 use crate::error::{Error, Kind, Result};
 

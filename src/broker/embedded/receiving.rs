@@ -4,14 +4,12 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use super::engine::{Engine, Granted};
+use super::engine::Engine;
 use super::journal::Part;
-use super::state::Ticket;
+use super::shared::Granted;
+use super::state::{Ticket, UNREADABLE_DELAY};
 use crate::broker::{Delivery, Receive};
 use crate::error::{Kind, Result};
-
-/// How long a message that can't be read stands aside, so that it doesn't block its queue.
-const UNREADABLE_DELAY: Duration = Duration::from_secs(10);
 
 /// Takes a receiver out of its line if it is dropped before it has been answered.
 struct InLine<'a> {

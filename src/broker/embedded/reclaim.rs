@@ -72,6 +72,8 @@ async fn on_store<T: Send + 'static>(
 async fn free(engine: &Engine) -> Result<()> {
     let first = engine.run(|shared| Ok(shared.state.first_needed_segment()))?;
     if engine.store.lengths().keys().next().is_some_and(|oldest| *oldest < first) {
+        // What made them unneeded must be durable, or a crash could leave half of a deletion.
+        engine.run_durably(|_| Ok(())).await?;
         // Readers that began before now may still want those segments.
         let _ = engine.run(|shared| Ok(shared.await_pins()))?.await;
         on_store(engine, move |store| store.free_before(first)).await?;

@@ -18,10 +18,12 @@ impl Engine {
         selector: Option<&Selector>,
         messages: &[Stored],
         pin: &Pin,
-    ) -> Vec<bool> {
+    ) -> Result<Vec<bool>> {
         match selector {
-            Some(selector) => self.loader.verdicts(selector, messages, pin).await,
-            None => vec![true; messages.len()],
+            Some(selector) => {
+                self.loader.verdicts(selector, messages, pin).await.into_iter().collect()
+            }
+            None => Ok(vec![true; messages.len()]),
         }
     }
 
@@ -40,7 +42,7 @@ impl Engine {
             let Some((last, _)) = slice.last() else { return Ok(Page { items, next: None }) };
             start = last.place.position.successor();
             let (messages, states): (Vec<_>, Vec<_>) = slice.into_iter().unzip();
-            let verdicts = self.verdicts(browse.selector.as_ref(), &messages, &pin).await;
+            let verdicts = self.verdicts(browse.selector.as_ref(), &messages, &pin).await?;
             let (mut chosen, mut chosen_states, mut next) = (Vec::new(), Vec::new(), None);
             let now = self.host.now().wall;
             for ((stored, state), selected) in messages.into_iter().zip(states).zip(verdicts) {
@@ -86,7 +88,7 @@ impl Engine {
             })?;
             let Some(last) = slice.last() else { break };
             serials.start = last.place.position.serial() + 1;
-            let verdicts = self.verdicts(sweep.selector.as_ref(), &slice, &pin).await;
+            let verdicts = self.verdicts(sweep.selector.as_ref(), &slice, &pin).await?;
             drop(pin);
             let stopped = self.run_durably(|state| {
                 let mut selected = slice.iter().zip(verdicts).filter(|(_, selected)| *selected);

@@ -9,8 +9,9 @@ use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
 use super::Embedded;
-use super::engine::{Engine, Outcome, Shared};
+use super::engine::Engine;
 use super::journal::{Export, Part, StorageError};
+use super::shared::{Outcome, Shared};
 use super::state::{LeaseId, Progress, State, lease_lost, storage_full};
 use crate::broker::{
     Broker, Browse, Browsed, Capabilities, Commit, Committed, Delivery, Description, Guard, List,

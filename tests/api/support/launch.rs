@@ -93,6 +93,8 @@ impl Launch {
                 command.env_remove(name);
             }
         }
+        // CI runs the suite once more on several threads, as machines with more cores do.
+        command.envs(std::env::var_os("JMSGATE_TEST_THREADS").map(|n| ("JMSGATE_THREADS", n)));
         command.envs(self.environment.iter().cloned());
         command.current_dir(self.home.path()).stdin(Stdio::null());
         command

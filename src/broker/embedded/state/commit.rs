@@ -1,21 +1,17 @@
-//! Sends and acknowledgements.
-//!
-//! A commit has two halves. The first checks all of it, reserves room and asks for its records.
-//! The second runs once those are durable, and only that one is seen by receivers.
+//! The first half of a commit: checks all of it, reserves room and asks for its records. Receivers
+//! see nothing until the second half, in `completion`.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::backlog::{Entry, Extras, Hold, Resident};
+use super::backlog::{Hold, Resident};
 use super::keys::Lookup;
 use super::lease_lost;
-use super::ledger::{Alarm, Batch};
-use super::queue::weight;
 use super::topics::Hearer;
 use super::{LeaseId, QueueId, State};
-use crate::broker::embedded::record::{Location, Place, Placed, Position, Record};
+use crate::broker::embedded::record::{Place, Placed, Position, Record};
 use crate::broker::{Committed, Idempotency};
 use crate::error::{Error, Kind, Result};
 use crate::message::{Address, IdRange, Message, MessageId, Source};
@@ -41,13 +37,13 @@ pub enum Progress {
 /// The second half of a commit, apart from what its records say.
 #[derive(Default)]
 pub struct Pending {
-    records: Range<usize>,
-    residents: Vec<(Placed, Arc<Resident>)>,
+    pub(super) records: Range<usize>,
+    pub(super) residents: Vec<(Placed, Arc<Resident>)>,
     /// Topic messages for listeners, held in memory if they are delayed.
-    published: Vec<(Arc<Message>, Option<Arc<Resident>>)>,
-    acks: SmallVec<[LeaseId; 1]>,
+    pub(super) published: Vec<(Arc<Message>, Option<Arc<Resident>>)>,
+    pub(super) acks: SmallVec<[LeaseId; 1]>,
     /// How many places its messages take in all queues together.
-    places: usize,
+    pub(super) places: usize,
 }
 
 impl State {
@@ -219,124 +215,6 @@ impl State {
 
     pub fn check_room_on_disk(&self) -> Result<()> {
         if self.disk_full { Err(storage_full()) } else { Ok(()) }
-    }
-
-    /// A batch is durable, and `locations` has one for each of its records.
-    pub fn written(&mut self, batch: &mut Batch, locations: &[Location]) {
-        for (record, location) in batch.records.iter().zip(locations) {
-            self.newest_segment = location.segment;
-            match record {
-                Record::Put(placed) => self.arrive(placed, *location, None),
-                Record::Copy(placed) => self.copied(placed, *location),
-                Record::Declare(declaration) => self.declared(&declaration.source, *location),
-                Record::Key(key) => self.keys.written(&mut self.ledger, *key, *location),
-                _ => {}
-            }
-        }
-        for pending in batch.commits.drain(..) {
-            self.complete(pending);
-        }
-    }
-
-    fn complete(&mut self, pending: Pending) {
-        for (placed, resident) in pending.residents {
-            self.arrive(&placed, Location::default(), Some(resident));
-        }
-        for ack in pending.acks {
-            if let Ok((queue, ledger)) = self.open(ack.queue) {
-                queue.totals.acked += u64::from(queue.remove(ledger, ack.position).is_some());
-            }
-        }
-        for (message, resident) in pending.published {
-            self.count_publication(&message.destination);
-            match (message.deliver_at.filter(|due| *due > self.ledger.now.wall), resident) {
-                (None, _) => self.announce(&message),
-                (Some(due), Some(resident)) => {
-                    let order = (due.0, self.ledger.next_serial());
-                    self.ledger.announcements.insert(order, resident);
-                }
-                (Some(_), None) => {}
-            }
-        }
-    }
-
-    fn arrive(&mut self, placed: &Placed, location: Location, resident: Option<Arc<Resident>>) {
-        for place in &placed.places {
-            let (entry, mut extras) = self.index(placed, place, location);
-            let Some(id) = self.unreserve(place, &placed.message) else { continue };
-            let Ok((queue, ledger)) = self.open(id) else { continue };
-            extras.resident.clone_from(&resident);
-            queue.totals.sent += 1;
-            let weight = if resident.is_some() { 0 } else { entry.weight };
-            queue.insert(ledger, place, Entry { weight, ..entry }, extras);
-        }
-    }
-
-    /// What a queue keeps in memory about a message.
-    pub(super) fn index(
-        &self,
-        placed: &Placed,
-        place: &Place,
-        location: Location,
-    ) -> (Entry, Extras) {
-        let message = &placed.message;
-        let weight = weight(location, placed.places.len(), place);
-        let entry = Entry { location, body_len: message.body.len() as u32, weight, deliveries: 0 };
-        let correlation = message.correlation_id.as_ref().map(|id| self.hasher.hash(id.as_bytes()));
-        (entry, Extras { group: message.group.clone(), correlation, ..Extras::default() })
-    }
-
-    /// Gives back the room reserved for a message, unless its queue has been deleted since.
-    fn unreserve(&mut self, place: &Place, message: &Message) -> Option<QueueId> {
-        let queue = self.queues.get_mut(&self.id_of(&place.source))?;
-        (queue.born < place.position.serial()).then(|| {
-            queue.incoming = (queue.incoming.0 - 1, queue.incoming.1 - message.body.len() as u64);
-            self.ledger.touch(queue.id);
-            queue.id
-        })
-    }
-
-    fn unreserve_all(&mut self, records: &[Record], pending: &Pending) {
-        let stored = records.iter().filter_map(|record| match record {
-            Record::Put(placed) => Some(placed),
-            _ => None,
-        });
-        for placed in stored.chain(pending.residents.iter().map(|(placed, _)| placed)) {
-            for place in &placed.places {
-                self.unreserve(place, &placed.message);
-            }
-        }
-    }
-
-    /// The disk has no room for a batch: undoes each commit in it that would store a message.
-    pub fn refuse_sends(&mut self, batch: &mut Batch) {
-        let mut kept = vec![true; batch.records.len()];
-        for mut pending in std::mem::take(&mut batch.commits) {
-            let records = &batch.records[pending.records.clone()];
-            if !records.iter().any(|record| matches!(record, Record::Put(_))) {
-                pending.records = 0..0;
-                batch.commits.push(pending);
-                continue;
-            }
-            self.unreserve_all(records, &pending);
-            if let Some(Record::Key(key)) = records.last() {
-                self.keys.remove(&mut self.ledger, key.idempotency.key);
-            }
-            for LeaseId { queue: id, position, .. } in pending.acks {
-                if let Ok((queue, ledger)) = self.open(id)
-                    && let Some(lease) = queue.backlog.lease_mut(position)
-                {
-                    lease.settling -= 1;
-                    // Its alarm may have rung, and been ignored, meanwhile.
-                    let alarm = lease.ends.map(|ends| (ends, Alarm::LeaseEnd(id, position)));
-                    ledger.steady_alarms.extend(alarm);
-                }
-            }
-            kept[pending.records].fill(false);
-        }
-        let mut kept = kept.into_iter();
-        batch.records.retain(|_| kept.next() == Some(true));
-        batch.size_bound = batch.records.iter().map(Record::size_bound).sum();
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::time::Duration;
 
 use super::backlog::{Hold, Lease};
 use super::ledger::Ledger;
@@ -14,6 +15,9 @@ use crate::broker::embedded::record::{Position, Record};
 use crate::error::{Kind, Result};
 use crate::message::Source;
 use crate::selector::Selector;
+
+/// How long a message that can't be read stands aside, so that it doesn't block its queue.
+pub const UNREADABLE_DELAY: Duration = Duration::from_secs(10);
 
 /// Finds a waiting receiver again.
 #[derive(Clone, Copy, Debug)]
@@ -79,13 +83,17 @@ impl State {
     }
 
     /// Takes a verdict for each message of an examination.
-    pub fn examined(&mut self, examination: Examination, verdicts: &[bool]) {
+    pub fn examined(&mut self, examination: Examination, verdicts: &[Result<bool>]) {
         let Ok((queue, ledger)) = self.open(examination.queue) else { return };
         if let Some(line) = queue.receivers.line(examination.line)
             && let Some(view) = &mut line.view
         {
             line.examining = false;
-            let selected = examination.messages.iter().zip(verdicts).filter(|(_, yes)| **yes);
+            let selected = examination
+                .messages
+                .iter()
+                .zip(verdicts)
+                .filter(|(_, verdict)| **verdict == Ok(true));
             for (Stored { place, .. }, _) in selected {
                 let entry = queue.backlog.entry(place.position);
                 if entry.is_some_and(|entry| entry.deliveries == place.deliveries) {
@@ -93,6 +101,12 @@ impl State {
                 }
             }
             queue.receivers.stirred.insert(examination.line);
+        }
+        // A message that could not be read is examined again when it comes back.
+        for (Stored { place, .. }, verdict) in examination.messages.iter().zip(verdicts) {
+            if verdict.is_err() && queue.backlog.is_ready(place.position) {
+                queue.delay(ledger, place.position, Some(ledger.now.wall + UNREADABLE_DELAY));
+            }
         }
         // The plain line has waited its one round, so further examinations don't hold it up.
         if queue.receivers.ahead.remove(&examination.line) {

@@ -8,6 +8,7 @@ mod alarms;
 mod backlog;
 mod budget;
 mod commit;
+mod completion;
 mod dense;
 mod directory;
 mod dispatch;
@@ -34,7 +35,7 @@ use siphasher::sip::SipHasher13;
 pub use crate::broker::lease_lost;
 pub use alarms::Deadlines;
 pub use commit::{Progress, storage_full};
-pub use dispatch::{Examination, Ticket};
+pub use dispatch::{Examination, Ticket, UNREADABLE_DELAY};
 pub use ledger::Batch;
 pub use space::Tenant;
 

@@ -126,7 +126,7 @@ impl Rig {
             Effect::Examine(examination) => {
                 let verdict = |stored: &Stored| {
                     let count = u32::from(stored.place.deliveries) + 1;
-                    examination.selector.matches(&self.read(stored), count)
+                    Ok(examination.selector.matches(&self.read(stored), count))
                 };
                 let verdicts: Vec<_> = examination.messages.iter().map(verdict).collect();
                 self.examined += verdicts.len();

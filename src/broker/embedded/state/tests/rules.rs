@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::rig::{Rig, message, poll, queue, selector};
 use crate::broker::embedded::record::Record;
-use crate::broker::embedded::state::Progress;
+use crate::broker::embedded::state::{Effect, Progress};
 use crate::broker::{Idempotency, Receive, SettingsChange};
 use crate::error::Kind;
 use crate::message::{Message, Name, Pattern, Source};
@@ -170,6 +170,19 @@ fn a_receive_by_correlation_id_examines_no_other_message() {
         ..poll(&queue("q"))
     });
     assert_eq!((rig.number(&grants[0].stored), rig.examined), (700, 1));
+}
+
+#[test]
+fn a_message_that_could_not_be_read_is_examined_again() {
+    let mut rig = Rig::new();
+    rig.send(message(1, "queue/q"));
+    let all = Receive { selector: Some(selector("TRUE")), ..poll(&queue("q")) };
+    rig.state.receive(&all).unwrap();
+    let Some(Effect::Examine(examination)) = rig.state.finish().pop() else { panic!() };
+    rig.state.examined(examination, &[Err(Kind::BrokerUnavailable.because("no descriptor"))]);
+    rig.settle();
+    rig.advance(10_000);
+    assert_eq!(rig.receive(&all).len(), 1);
 }
 
 #[test]
