@@ -13,7 +13,7 @@ use super::{StorageError, Store, message_codec, segment};
 use crate::broker::embedded::record::Location;
 use crate::message::{Message, Source};
 
-/// A read takes the least of these, and twice as much each time that it follows on from the last.
+/// A read that follows on from the last takes twice as much as that did, within these bounds.
 const READ_AHEAD: std::ops::RangeInclusive<usize> = 4 << 10..=1 << 20;
 const MAX_READ_IN_PLACE: usize = 64 << 10;
 const PREFETCH: u32 = 1 << 20;
@@ -30,16 +30,16 @@ pub enum Part {
 pub struct Wanted {
     at: Location,
     body_len: Option<usize>,
+    whole_len: usize,
 }
 
 impl Wanted {
     pub fn new(location: Location, body_len: u32, part: Part) -> Self {
-        match part {
-            Part::Whole => Self { at: location, body_len: Some(body_len as usize) },
-            Part::Head => {
-                Self { at: Location { len: location.len - body_len, ..location }, body_len: None }
-            }
-        }
+        let (len, body_len) = match part {
+            Part::Whole => (location.len, Some(body_len as usize)),
+            Part::Head => (location.len - body_len, None),
+        };
+        Self { at: Location { len, ..location }, body_len, whole_len: location.len as usize }
     }
 
     pub fn segment(&self) -> u32 {
@@ -80,8 +80,9 @@ impl Reader {
 
     /// A short read that the system's page cache can serve. That is ten times quicker than a trip
     /// to another thread.
-    pub fn read_without_waiting(&self, Wanted { at, .. }: Wanted) -> Option<Bytes> {
-        let block_len = Some(self.block_len(at)).filter(|len| *len <= MAX_READ_IN_PLACE)?;
+    pub fn read_without_waiting(&self, wanted: Wanted) -> Option<Bytes> {
+        let Wanted { at, .. } = wanted;
+        let block_len = Some(self.block_len(wanted)).filter(|len| *len <= MAX_READ_IN_PLACE)?;
         let file = self.store.disk.open(&segment::name(at.segment)).ok()?;
         let mut block = vec![0; block_len];
         file.read_without_waiting(&mut block, at.offset.into()).then(|| self.keep(at, block.into()))
@@ -94,7 +95,7 @@ impl Reader {
         }
         let Wanted { at, .. } = wanted;
         let file = self.store.disk.open(&segment::name(at.segment))?;
-        let block = disk::read(&*file, at.offset.into(), self.block_len(at))?;
+        let block = disk::read(&*file, at.offset.into(), self.block_len(wanted))?;
         if wanted.body_len.is_none() && alone {
             // A look-up by correlation id is seldom the only one, and direct writes leave nothing
             // in the page cache for the next.
@@ -112,13 +113,16 @@ impl Reader {
         self.store.end_of(at.segment).map_or(0, |end| end.saturating_sub(at.offset))
     }
 
-    fn block_len(&self, at: Location) -> usize {
+    fn block_len(&self, Wanted { at, whole_len, .. }: Wanted) -> usize {
         let (least, most) = READ_AHEAD.into_inner();
-        let ahead = match self.cache.lock().nearest(at) {
-            Some((block, start)) if start < block.len() + least => 2 * block.len(),
-            _ => 0,
+        let len = match self.cache.lock().nearest(at) {
+            Some((block, start)) if start < block.len() + least => {
+                (2 * block.len()).clamp(least, most)
+            }
+            // A short body comes along with its head, since it is wanted next if the head matches.
+            _ => whole_len.min(least),
         };
-        ahead.clamp(least, most).min(self.durable_from(at) as usize).max(at.len as usize)
+        len.min(self.durable_from(at) as usize).max(at.len as usize)
     }
 
     /// Caches a block that starts with the bytes at `at`, and returns those.
