@@ -11,10 +11,10 @@ use futures_util::future::{Either, ready};
 use http::header::{ALLOW, HOST, ORIGIN, RETRY_AFTER, USER_AGENT};
 use http::uri::Authority;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request};
-use hyper::body::Incoming;
 use tower::{Layer, Service, ServiceExt, service_fn};
 use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
 
+use super::connection::Arriving;
 use super::observer::REQUEST_ID;
 use crate::error::{Kind, Result};
 use crate::wire::headers;
@@ -78,7 +78,7 @@ impl Guard {
 
     pub fn answer(
         &self,
-        request: Request<Incoming>,
+        request: Request<Arriving>,
     ) -> impl Future<Output = Result<Response, Infallible>> + use<> {
         let host = match request.uri().authority() {
             Some(authority) => Some(authority.as_str()),

@@ -5,6 +5,7 @@
 //! reports when hyper has taken all of it, and the `Socket` settles them at the next flush. If the
 //! chunk or the connection is dropped first, so are the claims, and the messages go back.
 
+mod arriving;
 mod link;
 mod outgoing;
 mod socket;
@@ -27,6 +28,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
+pub use arriving::Arriving;
 pub use link::{Exchange, Handover};
 pub use tls::Certificate;
 
@@ -81,7 +83,7 @@ impl Connector {
                 let exchange = Exchange::begin(&link, request.version() == Version::HTTP_2);
                 request.extensions_mut().insert(exchange.clone());
                 let observation = observer.begin(request.headers());
-                guard.answer(request).map(|Ok(mut response)| {
+                guard.answer(Arriving::wrap(request)).map(|Ok(mut response)| {
                     observation.end(&exchange, &mut response);
                     Ok::<_, Infallible>(response.map(|body| Outgoing::new(body, exchange)))
                 })

@@ -81,6 +81,20 @@ async fn http_2_carries_a_send_while_a_receive_waits_on_the_same_connection() {
 }
 
 #[tokio::test]
+async fn a_body_that_comes_after_its_answer_leaves_the_connection_usable() {
+    let gateway = Gateway::start().await;
+    let mut connection = Connection::open(&gateway).await;
+    let answered_early =
+        [("/nothing", 404), ("/jms/production/queue/q?bad=1", 400), ("/jms/inbox", 201)];
+    for (path, status) in answered_early.repeat(2) {
+        let head = format!("POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n");
+        connection.write(head).await;
+        assert_eq!(connection.answer().await.status, status);
+        connection.write("{}").await;
+    }
+}
+
+#[tokio::test]
 async fn a_chunked_body_is_put_together() {
     let gateway = Gateway::start().await;
     let queue = gateway.queue();
