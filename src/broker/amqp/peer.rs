@@ -1,6 +1,6 @@
 //! One connection to the broker, with the sending links that are kept on it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -13,18 +13,20 @@ use super::dialect::{Dialect, Node, NodeKind, Product};
 use super::management::{self, Management};
 use super::mapping::inbox_gone;
 use super::protocol::{Connection, Link, Terminus, refusal, unavailable};
+use super::recent::Recent;
 use super::transaction::Coordinator;
 use crate::error::{Error, Kind, Result};
 
 /// Beyond this many, the sending link that has gone unused the longest is closed.
 const MAX_SENDERS: usize = 1024;
+/// An inbox that is forgotten is sent to as another client's would be.
+const REMEMBERED_INBOXES: usize = 8192;
 
 /// An encoded message and where it goes.
 pub struct Parcel {
     pub to: Node,
     pub payload: Bytes,
-    /// Whether it is addressed to an inbox, and if so whether that is known to exist.
-    pub inbox: Option<bool>,
+    pub is_for_inbox: bool,
 }
 
 struct Sender {
@@ -39,12 +41,15 @@ pub struct Peer {
     pub coordinator: Coordinator,
     pub management: Management,
     senders: Mutex<HashMap<Node, Sender>>,
+    /// Those made on this connection, each with the link that made it, until it ends.
+    inboxes: Mutex<Recent<Node, Weak<Link>>>,
 }
 
 impl Peer {
     pub fn new(connection: Arc<Connection>, dialect: &'static Dialect, auto_create: bool) -> Self {
         let (coordinator, management, senders) = Default::default();
-        Self { connection, dialect, auto_create, coordinator, management, senders }
+        let inboxes = Mutex::new(Recent::new(REMEMBERED_INBOXES));
+        Self { connection, dialect, auto_create, coordinator, management, senders, inboxes }
     }
 
     /// Returns once the broker has taken responsibility for the message.
@@ -65,14 +70,8 @@ impl Peer {
     }
 
     pub async fn sender(&self, parcel: &Parcel) -> Result<Arc<Link>> {
-        if let Some(exists) = parcel.inbox {
-            // Artemis would create it anew.
-            let is_doubtful = !exists && self.dialect.product == Product::Artemis;
-            if is_doubtful && management::artemis::lacks_address(self, &parcel.to.address).await {
-                return Err(inbox_gone());
-            }
-            let link = self.attach_sender(&parcel.to).await;
-            return link.map_err(|error| self.inbox_refusal(error));
+        if parcel.is_for_inbox {
+            return self.inbox_sender(&parcel.to).await;
         }
         let cell = self.sender_cell(&parcel.to);
         cell.get_or_try_init(|| self.attach_sender(&parcel.to)).await.cloned()
@@ -119,9 +118,25 @@ impl Peer {
         is_missing && is_wanted && self.dialect.product == Product::RabbitMq
     }
 
-    fn inbox_refusal(&self, error: Error) -> Error {
-        let is_refusal = matches!(error.kind, Kind::NotFound | Kind::BrokerUnavailable);
-        if is_refusal && self.connection.is_open() { inbox_gone() } else { error }
+    /// Sends to `inbox` go over `creator`, and are refused once there is none.
+    pub fn route_inbox(&self, inbox: Node, creator: Weak<Link>) {
+        self.inboxes.lock().insert(inbox, creator);
+    }
+
+    async fn inbox_sender(&self, inbox: &Node) -> Result<Arc<Link>> {
+        // Holding that link also keeps the inbox from ending in the middle of the send.
+        if let Some(creator) = self.inboxes.lock().get(inbox) {
+            return creator.upgrade().filter(|link| link.is_attached()).ok_or_else(inbox_gone);
+        }
+        // Artemis would create it anew. It may also be a lasting one whose name we would refuse.
+        let is_doubtful = inbox.kind.is_temporary() && self.dialect.product == Product::Artemis;
+        if is_doubtful && management::artemis::lacks_address(self, &inbox.address).await {
+            return Err(inbox_gone());
+        }
+        self.attach_sender(inbox).await.map_err(|error| {
+            let is_refusal = matches!(error.kind, Kind::NotFound | Kind::BrokerUnavailable);
+            if is_refusal && self.connection.is_open() { inbox_gone() } else { error }
+        })
     }
 
     pub fn forget_sender(&self, node: &Node) {
@@ -157,5 +172,5 @@ pub fn accepted(parcel: &Parcel, state: Option<DeliveryState>) -> Result<()> {
     };
     // All that ActiveMQ says of a temporary destination that has gone is its name.
     let is_missing = refused.kind == Kind::NotFound || refused.detail.contains(&parcel.to.address);
-    Err(if is_missing && parcel.inbox.is_some() { inbox_gone() } else { refused })
+    Err(if is_missing && parcel.is_for_inbox { inbox_gone() } else { refused })
 }

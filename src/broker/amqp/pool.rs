@@ -189,7 +189,9 @@ impl Pool {
             }
         }
         let load = |(_, lane): &(_, &Lane)| lane.sends.load(Ordering::Relaxed);
-        let Some((place, lane)) = self.lanes().iter().enumerate().min_by_key(load) else {
+        // Only the main connection knows our inboxes, and a broker stores nothing for them.
+        let lanes = self.lanes().iter().take(if parcel.is_for_inbox { 1 } else { usize::MAX });
+        let Some((place, lane)) = lanes.enumerate().min_by_key(load) else {
             return main.send(parcel).await;
         };
         lane.sends.fetch_add(1, Ordering::Relaxed);

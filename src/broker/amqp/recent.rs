@@ -11,13 +11,13 @@ pub struct Recent<K, V> {
     older: HashMap<K, V>,
 }
 
-impl<K: Eq + Hash, V: Copy> Recent<K, V> {
+impl<K: Eq + Hash, V: Clone> Recent<K, V> {
     pub fn new(keep: usize) -> Self {
         Self { keep, newer: HashMap::default(), older: HashMap::default() }
     }
 
     pub fn get(&self, key: &K) -> Option<V> {
-        self.newer.get(key).or_else(|| self.older.get(key)).copied()
+        self.newer.get(key).or_else(|| self.older.get(key)).cloned()
     }
 
     pub fn insert(&mut self, key: K, value: V) {

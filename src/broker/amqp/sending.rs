@@ -9,7 +9,7 @@ use super::mapping::Mapping;
 use super::peer::Parcel;
 use crate::broker::{Commit, Committed, Idempotency};
 use crate::error::{Kind, Result};
-use crate::message::{Address, IdRange, Message, MessageId, MessageType, Source, Timestamp};
+use crate::message::{Address, IdRange, Message, MessageId, MessageType, Timestamp};
 
 const IDEMPOTENCY_WINDOW: Duration = Duration::from_secs(10 * 60);
 
@@ -91,11 +91,7 @@ impl Shared {
         }
         let mapping = self.mapping(dialect);
         let to = mapping.node(&message.destination)?;
-        let inbox = matches!(message.destination, Address::Inbox(_)).then(|| {
-            let key = (Source::from(&message.destination), None);
-            // What is sealed may also be a lasting destination whose name we would refuse.
-            !to.kind.is_temporary() || self.feeds.lock().by_source.contains_key(&key)
-        });
-        Ok(Parcel { payload: mapping.encode(message, &to, unique)?, to, inbox })
+        let is_for_inbox = matches!(message.destination, Address::Inbox(_));
+        Ok(Parcel { payload: mapping.encode(message, &to, unique)?, to, is_for_inbox })
     }
 }

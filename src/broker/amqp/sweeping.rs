@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Shared;
-
 use super::dialect::Product;
 use super::feed::State;
 use super::management::artemis;
@@ -109,6 +108,6 @@ impl Shared {
         let to =
             peer.dialect.entrance(&to).ok_or_else(|| peer.dialect.lacks("subscription-moves"))?;
         let payload = Change::Move.apply(&payload);
-        Ok(Some(Some(Parcel { to, payload, inbox: None })))
+        Ok(Some(Some(Parcel { to, payload, is_for_inbox: false })))
     }
 }

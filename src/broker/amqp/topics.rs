@@ -1,14 +1,15 @@
 //! Live topic feeds, and inboxes.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use tokio_util::sync::CancellationToken;
 
 use super::Shared;
-use super::dialect::{NodeKind, Product};
+use super::dialect::{Node, NodeKind, Product};
 use super::feed::{self, Feed, Origin, Tap};
 use super::management::rabbitmq;
 use super::mapping::inbox_gone;
+use super::peer::Peer;
 use super::protocol::{Event, Events, Terminus};
 use crate::broker::{Guard, Sink, Temporary, TemporaryKind};
 use crate::error::Result;
@@ -17,12 +18,16 @@ use crate::message::{Pattern, Source, Timestamp};
 /// A topic's messages are copies that nobody else waits for, so these may be sent ahead.
 const CREDIT: u32 = 256;
 
-struct Inbox(Arc<Feed>, Arc<Shared>, Source);
+struct Inbox {
+    feed: Arc<Feed>,
+    peer: Arc<Peer>,
+    node: Node,
+}
 
 impl Drop for Inbox {
     fn drop(&mut self) {
-        self.1.feeds.lock().by_source.remove(&(self.2.clone(), None));
-        self.0.tell(|state| state.stop(inbox_gone()));
+        self.peer.route_inbox(self.node.clone(), Weak::new());
+        self.feed.tell(|state| state.stop(inbox_gone()));
     }
 }
 
@@ -77,12 +82,13 @@ impl Shared {
         let peer = self.pool.peer().await?;
         let (creator, node) = feed::temporary(&peer, kind).await?;
         let id = self.mapping(peer.dialect).inbox(&node, mark)?;
-        let source = Source::Inbox(id.clone());
         // At once, since a temporary topic keeps only what it has a subscriber for.
         let terminus = Terminus::receiver(Some(feed::filtered(&node, None)));
-        let (tap, events) = Tap::attach(peer, source.clone(), None, terminus).await?;
+        let (tap, events) =
+            Tap::attach(peer.clone(), Source::Inbox(id.clone()), None, terminus).await?;
+        peer.route_inbox(node.clone(), Arc::downgrade(&creator));
         let tap = Tap { _creator: Some(creator), ..tap };
         let feed = self.feed(Origin::Inbox(Box::new((tap, events))));
-        Ok(Temporary { id, guard: Box::new(Inbox(feed, self.clone(), source)) })
+        Ok(Temporary { id, guard: Box::new(Inbox { feed, peer, node }) })
     }
 }

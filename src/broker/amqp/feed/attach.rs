@@ -37,7 +37,7 @@ pub struct Tap {
     pub peer: Arc<Peer>,
     pub link: Arc<Link>,
     /// A temporary destination lasts as long as the link that created it.
-    pub _creator: Option<Link>,
+    pub _creator: Option<Arc<Link>>,
     /// Whether the connection is this link's alone.
     pub owns_connection: bool,
 }
@@ -86,7 +86,7 @@ pub fn filtered(node: &Node, selector: Option<&str>) -> messaging::Source {
 }
 
 /// Creates a temporary destination, and returns the link that keeps it alive.
-pub async fn temporary(peer: &Peer, kind: NodeKind) -> Result<(Link, Node)> {
+pub async fn temporary(peer: &Peer, kind: NodeKind) -> Result<(Arc<Link>, Node)> {
     let is_rabbitmq = peer.dialect.product == Product::RabbitMq;
     let kind = if is_rabbitmq { NodeKind::TemporaryQueue } else { kind };
     let target = Target {
@@ -98,7 +98,7 @@ pub async fn temporary(peer: &Peer, kind: NodeKind) -> Result<(Link, Node)> {
     let (link, _) = Link::attach(&peer.connection, Terminus::sender(target), None).await?;
     let address = link.address().ok_or_else(|| unavailable("the broker named no address"))?;
     let (node, _) = peer.dialect.read(address, Some(kind));
-    Ok((link, node))
+    Ok((Arc::new(link), node))
 }
 
 impl Tap {

@@ -123,7 +123,7 @@ impl State {
         let Some(held) = self.remove(serial, false) else { return };
         let dialect = self.tap.peer.dialect;
         // Other consumers see that it has failed, for as long as saying so can't get it dropped.
-        let state = if held.has_failed && held.returns + 1 < dialect.endangered_at {
+        let state = if held.has_failed && held.returns.saturating_add(1) < dialect.endangered_at {
             let (undeliverable_here, message_annotations) = (None, None);
             let failed =
                 Modified { delivery_failed: Some(true), undeliverable_here, message_annotations };
@@ -192,7 +192,7 @@ impl State {
         self.put(serial, Hold::Resting, Some(Instant::now() + SET_BACK));
         let (peer, ack) = (self.peer(), self.reserve(serial)?);
         Some(self.feed.shared.changes.spawn(async move {
-            let parcels = [Parcel { to, payload, inbox: None }];
+            let parcels = [Parcel { to, payload, is_for_inbox: false }];
             let forwarded = peer.commit(&parcels, vec![ack]).await;
             let [Parcel { to, .. }] = parcels;
             forwarded.map(drop).inspect_err(|error| {

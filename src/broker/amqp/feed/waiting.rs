@@ -7,7 +7,6 @@ use tokio::time::Instant;
 
 use super::next_number;
 use super::state::{Alarm, State};
-
 use crate::broker::{Delivery, Receive};
 use crate::error::{Error, Kind, Result};
 use crate::message::{Source, Timestamp};
