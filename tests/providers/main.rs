@@ -8,6 +8,7 @@ mod java;
 mod outages;
 mod provider;
 mod retries;
+mod routing;
 #[allow(dead_code, unused_imports, unused_macros, reason = "the scenarios use the rest")]
 #[path = "../api/support/mod.rs"]
 mod support;

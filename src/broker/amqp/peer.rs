@@ -95,6 +95,11 @@ impl Peer {
     }
 
     pub async fn attach_sender(&self, node: &Node) -> Result<Arc<Link>> {
+        // Artemis would accept a message for it, and keep nothing.
+        if self.dialect.product == Product::Artemis && node.address == management::artemis::NODE {
+            let why = format!("{:?} is the broker's own address; use another name", node.address);
+            return Err(Kind::BadName.because(why));
+        }
         let attach = async || {
             let target = Target::builder().address(node.address.as_str());
             let target = target.capabilities(vec![node.kind.capability().into()]).build();

@@ -18,6 +18,7 @@ use crate::error::{Kind, Result};
 use crate::message::{Name, Source};
 use crate::selector::Selector;
 
+pub const NODE: &str = "activemq.management";
 /// The most queues that one listing reads.
 const MAX_QUEUES: usize = 100_000;
 
@@ -30,7 +31,7 @@ pub struct Queue {
 }
 
 pub(super) async fn pair(peer: &Peer) -> Result<Pair> {
-    let target = Target::builder().address("activemq.management").build();
+    let target = Target::builder().address(NODE).build();
     let (requests, _) = Link::attach(&peer.connection, Terminus::sender(target), None).await?;
     let expiry_policy = TerminusExpiryPolicy::LinkDetach;
     let source = messaging::Source { dynamic: true, expiry_policy, ..Default::default() };
@@ -111,7 +112,7 @@ fn read_queue(row: &BTreeMap<String, Value>) -> Option<Queue> {
         _ => artemis_subscription(&text("name"))?,
     };
     let (leased, delayed) = (count("deliveringCount"), count("scheduledCount"));
-    let ready = count("messageCount").saturating_sub(leased + delayed);
+    let ready = count("messageCount").saturating_sub(leased).saturating_sub(delayed);
 
     Some(Queue {
         source,

@@ -10,6 +10,8 @@ use crate::error::Result;
 /// ActiveMQ reads its store by the page, and ends a drain with the page. So one that brought this
 /// many messages proves nothing.
 const PAGE: u32 = 100;
+/// Nor does one that brought this much: Artemis ends it when it is busy writing.
+const BULK_BYTES: usize = 64 << 10;
 const REMINDER: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
@@ -27,6 +29,7 @@ pub struct Credit {
 struct Drain {
     ran_dry: bool,
     messages: u32,
+    bytes: usize,
     began: Instant,
     reminded: Instant,
 }
@@ -46,14 +49,22 @@ impl Credit {
             link.grant(wanted.saturating_sub(self.outstanding), drain);
             self.outstanding = self.outstanding.max(wanted);
         }
-        self.drain =
-            drain.then_some(Drain { ran_dry: false, messages: 0, began: now, reminded: now });
+        self.drain = drain.then_some(Drain {
+            ran_dry: false,
+            messages: 0,
+            bytes: 0,
+            began: now,
+            reminded: now,
+        });
     }
 
     pub fn count(&mut self, event: &Event) {
         let used = match event {
-            Event::Message(_) => {
-                self.drain.iter_mut().for_each(|drain| drain.messages += 1);
+            Event::Message(arrival) => {
+                if let Some(drain) = &mut self.drain {
+                    drain.messages += 1;
+                    drain.bytes += arrival.payload.len();
+                }
                 1
             }
             Event::Drained(unused) => {
@@ -72,6 +83,7 @@ impl Credit {
         !std::mem::replace(&mut self.is_end_overdue, is_overdue)
             && drain.ran_dry
             && drain.messages < PAGE
+            && drain.bytes < BULK_BYTES
     }
 
     /// Keeps after a drain, and returns when to do so again.
