@@ -122,7 +122,7 @@ impl Shared {
             terminus = terminus.presettled();
         }
         let (link, mut events) = Link::attach(&peer.connection, terminus, None).await?;
-        let (mut credit, mut seen) = (Credit::new(peer.dialect.overlooks_drains), 0);
+        let (mut credit, mut seen) = (Credit::new(peer.dialect.lapse), 0);
         while seen < peer.dialect.browse_limit {
             if credit.has_run_dry() {
                 return Ok(());

@@ -9,6 +9,7 @@ pub use names::{
 };
 pub use selectors::{from_artemis_filter, to_artemis_filter};
 
+use super::protocol::Lapse;
 use crate::error::{Error, Kind, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,8 +32,7 @@ pub struct Dialect {
     pub name: &'static str,
     pub features: &'static [&'static str],
     pub acks: Acks,
-    /// Whether it may overlook a drain, and takes a second one in its stride.
-    pub overlooks_drains: bool,
+    pub lapse: Lapse,
     /// Whether it holds a small write back until TCP has acknowledged the one before.
     pub delays_writes: bool,
     /// Whether it keeps a released message for the same link, out of everyone else's reach.
@@ -72,7 +72,7 @@ pub const ARTEMIS: Dialect = Dialect {
         "wildcards",
     ],
     acks: Acks::Transacted,
-    overlooks_drains: true,
+    lapse: Lapse::Drains,
     delays_writes: false,
     strands_released: false,
     // By default it gives up at 10.
@@ -101,7 +101,7 @@ pub const ACTIVEMQ: Dialect = Dialect {
         "wildcards",
     ],
     acks: Acks::Answered,
-    overlooks_drains: false,
+    lapse: Lapse::Credit,
     delays_writes: true,
     strands_released: true,
     endangered_at: u32::MAX,
@@ -127,7 +127,7 @@ pub const RABBITMQ: Dialect = Dialect {
         "wildcards",
     ],
     acks: Acks::Unconfirmed,
-    overlooks_drains: false,
+    lapse: Lapse::None,
     delays_writes: false,
     strands_released: false,
     // By default a quorum queue gives up after 20, and counts a release too.

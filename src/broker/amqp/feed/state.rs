@@ -61,7 +61,7 @@ impl State {
     pub(super) fn new(feed: Arc<Feed>, tap: Tap) -> Self {
         Self {
             settings: feed.shared.config.settings(&tap.source),
-            credit: Credit::new(tap.peer.dialect.overlooks_drains),
+            credit: Credit::new(tap.peer.dialect.lapse),
             feed,
             tap,
             alarms: BTreeSet::new(),

@@ -22,8 +22,22 @@ pub struct Credit {
     /// When messages use up a drain's credit, the Java brokers may announce its end after the
     /// next drain has begun. That one then seems to have run dry.
     is_end_overdue: bool,
-    /// For a broker that overlooks a drain that comes just as the one before ends.
-    reminds: bool,
+    /// Whether the last thing heard was that the source is empty.
+    is_at_rest: bool,
+    /// When to check with a drain that the broker has not mislaid the credit.
+    check: Option<Instant>,
+    lapse: Lapse,
+}
+
+/// How a broker loses track of what it was asked for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Lapse {
+    #[default]
+    None,
+    /// It overlooks a drain that comes just as the one before ends, and takes a second in its stride.
+    Drains,
+    /// It miscounts credit that comes while it is sending, until a drain sets it right.
+    Credit,
 }
 
 struct Drain {
@@ -35,8 +49,8 @@ struct Drain {
 }
 
 impl Credit {
-    pub fn new(reminds: bool) -> Self {
-        Self { reminds, ..Self::default() }
+    pub fn new(lapse: Lapse) -> Self {
+        Self { lapse, ..Self::default() }
     }
 
     pub fn is_draining(&self) -> bool {
@@ -45,7 +59,11 @@ impl Credit {
 
     /// Raises the credit to `wanted`. Not while draining.
     pub fn ask(&mut self, link: &Link, wanted: u32, drain: bool, now: Instant) {
+        let is_checking = self.check.take_if(|due| *due <= now).is_some() && self.outstanding > 0;
+        let drain = drain || is_checking;
         if drain || wanted > self.outstanding {
+            let is_doubtful = self.lapse == Lapse::Credit && !drain && !self.is_at_rest;
+            self.check = is_doubtful.then(|| now + REMINDER);
             link.grant(wanted.saturating_sub(self.outstanding), drain);
             self.outstanding = self.outstanding.max(wanted);
         }
@@ -61,6 +79,7 @@ impl Credit {
     pub fn count(&mut self, event: &Event) {
         let used = match event {
             Event::Message(arrival) => {
+                self.is_at_rest = false;
                 if let Some(drain) = &mut self.drain {
                     drain.messages += 1;
                     drain.bytes += arrival.payload.len();
@@ -80,19 +99,19 @@ impl Credit {
     pub fn has_run_dry(&mut self) -> bool {
         let Some(drain) = self.drain.take_if(|_| self.outstanding == 0) else { return false };
         let is_overdue = !drain.ran_dry || drain.reminded != drain.began;
-        !std::mem::replace(&mut self.is_end_overdue, is_overdue)
-            && drain.ran_dry
-            && drain.messages < PAGE
-            && drain.bytes < BULK_BYTES
+        let is_small = drain.messages < PAGE && drain.bytes < BULK_BYTES;
+        let was_overdue = std::mem::replace(&mut self.is_end_overdue, is_overdue);
+        self.is_at_rest = drain.ran_dry && is_small && !was_overdue;
+        self.is_at_rest
     }
 
     /// Keeps after a drain, and returns when to do so again.
     pub fn chase(&mut self, link: &Link, now: Instant) -> Result<Option<Instant>> {
-        let Some(drain) = &mut self.drain else { return Ok(None) };
+        let Some(drain) = &mut self.drain else { return Ok(self.check) };
         if now >= drain.began + PATIENCE {
             return Err(unavailable("the broker does not answer"));
         }
-        if !self.reminds {
+        if self.lapse != Lapse::Drains {
             return Ok(Some(drain.began + PATIENCE));
         }
         if now >= drain.reminded + REMINDER {

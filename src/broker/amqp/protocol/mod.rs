@@ -13,7 +13,7 @@ mod link_state;
 mod session;
 
 pub use connection::Connection;
-pub use credit::Credit;
+pub use credit::{Credit, Lapse};
 pub use dial::Dialer;
 pub use link::{Arrival, Event, Events, Link, Terminus};
 
