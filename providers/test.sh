@@ -15,20 +15,25 @@ clean_up() {
 }
 trap clean_up EXIT
 
+# They mostly wait, so more of them run at once than there are cores.
+together() { cargo test --quiet --test "$1" -- --test-threads 8 "${@:2}"; }
+# For those that kill the broker.
+in_turn() { cargo test --quiet --test providers -- --test-threads 1 "$@"; }
+
 mvn --batch-mode --quiet --file providers/pom.xml -Dout="$state/lint" checkstyle:check
 cargo test --no-run --test api --test providers
 for broker in "${brokers[@]}"; do
-  echo "== $broker"
+  echo "== $broker (at $SECONDS s)"
   JMSGATE_TEST_BROKER=$(providers/broker.sh start "$broker" "$state/$broker")
   export JMSGATE_TEST_BROKER JMSGATE_TEST_BROKER_DIR=$state/$broker
-  case $broker in
-    rabbitmq-cluster) suites=(failover::) ;;
-    rabbitmq) suites=(--skip failover:: --skip java::) ;;
-    *) suites=(--skip failover::) ;;
-  esac
-  # They mostly wait, so more of them run at once than there are cores.
-  [ "$broker" = rabbitmq-cluster ] || cargo test --quiet --test api -- --test-threads 6 scenarios::
-  # One at a time, because some of them kill the broker.
-  cargo test --quiet --test providers -- --test-threads 1 "${suites[@]}"
+  if [ "$broker" = rabbitmq-cluster ]; then
+    in_turn failover::
+  else
+    others=(--skip failover:: --skip outages::)
+    [ "$broker" != rabbitmq ] || others+=(--skip java::)
+    together api scenarios::
+    together providers "${others[@]}"
+    in_turn outages::
+  fi
   providers/broker.sh kill "$state/$broker"
 done

@@ -1,5 +1,4 @@
-//! What only an outside broker can show. `providers/test.sh` starts one and runs these on it, one
-//! at a time.
+//! What only an outside broker can show. `providers/test.sh` starts one and runs these on it.
 
 mod connecting;
 mod failover;

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use tokio::time::timeout;
+
 use super::Shared;
 use super::describing::{entrance, messages, not_found};
 use super::dialect::Product;
 use super::feed::{State, Tap};
 use super::management::{artemis, rabbitmq};
-use super::protocol::Event;
+use super::protocol::{Event, PATIENCE};
 use crate::broker::Description;
 use crate::error::{Kind, Result};
 use crate::message::Source;
@@ -58,7 +60,8 @@ impl Shared {
             let (tap, mut events) =
                 Tap::subscription(self, peer, topics, name, None, false).await?;
             tap.link.grant(1, true);
-            let is_empty = force || matches!(events.next().await, Event::Drained(_));
+            let is_empty =
+                force || matches!(timeout(PATIENCE, events.next()).await, Ok(Event::Drained(_)));
             if is_empty {
                 tap.link.close(&mut events).await;
             }
