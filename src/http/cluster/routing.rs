@@ -134,11 +134,16 @@ impl Cluster {
             Result::<_>::Ok(self.send(owner, request, wait).await?.map(|answer| (answer, claim)))
         };
         let attempts = async {
-            match attempt().await {
-                // The second attempt tells a gateway that has died from a connection that broke.
-                Err(error) if only_reads && error.kind == Kind::OutcomeUnknown => attempt().await,
-                answer => answer,
+            // Further attempts tell a gateway that has died from a connection that broke. One that
+            // is dying may still accept a connection for a moment.
+            for pause in [0, 20, 100, 500].map(Duration::from_millis) {
+                match attempt().await {
+                    Err(error) if only_reads && error.kind == Kind::OutcomeUnknown => {}
+                    answer => return answer,
+                }
+                tokio::time::sleep(pause).await;
             }
+            attempt().await
         };
         let answer = tokio::select! {
             answer = attempts => answer?,

@@ -130,8 +130,11 @@ async fn a_lost_manifest_and_header_cost_nothing() {
 
 #[tokio::test]
 async fn damage_after_the_start_is_not_delivered_and_blocks_nothing() {
-    let (mut gateway, queue) = stopped_gateway().await;
-    gateway.resume().await;
+    let mut gateway = Gateway::embedded("").await;
+    let queue = gateway.queue();
+    queue.fill(&[&body(0), &body(1)]).await;
+    // So that they are no longer in memory.
+    gateway.restart().await;
     flip_in(&segment(&gateway, 1), &body(0));
     queue.poll().await.problem("broker-unavailable").naming("0000000001.journal");
     queue.poll().await.carries(body(1));

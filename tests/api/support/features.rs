@@ -50,6 +50,7 @@ impl Gateway {
     pub async fn probe(&self, feature: &str) -> Request {
         let (queue, topic) = (self.queue().primed().await, self.topic());
         match feature {
+            "backup" => self.get("/jms/backup"),
             "batches" => queue.send_lines("a\nb"),
             "browse" => queue.browse(),
             "dead-letters" => self.settle("reject", &queue.send_and_hold("x").await),
