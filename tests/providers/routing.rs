@@ -16,6 +16,17 @@ async fn a_send_arrives_after_another_gateway_has_deleted_the_queue() {
 }
 
 #[tokio::test]
+async fn a_delete_spares_a_message_that_another_gateway_has_leased() {
+    let (gateway, other) = (Gateway::start().await, Gateway::start().await);
+    needs!(gateway, "delete");
+    let queue = gateway.queue();
+    let receipt = queue.send_and_hold("leased").await;
+    other.at(&queue.address).delete().await.problem("conflict");
+    gateway.settle("release", &receipt).await.no_content();
+    queue.receive().await.carries("leased");
+}
+
+#[tokio::test]
 async fn a_copy_goes_where_it_is_sent_when_a_queue_and_a_topic_share_a_name() {
     let gateway = Gateway::start().await;
     let topic = gateway.topic();

@@ -83,7 +83,14 @@ impl Shared {
             peer.forget_sender(&node);
             match peer.dialect.product {
                 Product::Artemis => artemis::delete_queue(&peer, source).await?,
-                _ => rabbitmq::delete(&peer, &node).await?,
+                _ if force || rabbitmq::is_unused(&peer, &node).await? => {
+                    rabbitmq::delete(&peer, &node).await?
+                }
+                _ => {
+                    return Err(Kind::Conflict.because(format!(
+                        "{source} has other consumers, which may hold messages; stop them, or add ?force=true"
+                    )));
+                }
             }
         }
         if let Source::Topic(topics) = source {

@@ -1,5 +1,7 @@
 //! RabbitMQ's management over AMQP, which mimics HTTP.
 
+use std::time::Duration;
+
 use fe2o3_amqp::types::messaging::{Source, Target};
 use fe2o3_amqp::types::primitives::{Symbol, Value};
 
@@ -31,8 +33,14 @@ pub(super) async fn pair(peer: &Peer) -> Result<Pair> {
     Ok(Pair { requests, replies, events, reply_to: "$me".to_owned() })
 }
 
-/// Returns the `message_count` in the answer.
-async fn request(peer: &Peer, method: &str, path: &str, body: Item<'_>) -> Result<u64> {
+/// What the broker says of a queue.
+#[derive(Default, PartialEq, Eq)]
+struct Counts {
+    ready: u64,
+    consumers: u64,
+}
+
+async fn request(peer: &Peer, method: &str, path: &str, body: Item<'_>) -> Result<Counts> {
     let mut request = Sections::new();
     request.set(Field::To, Item::String(path));
     request.set(Field::Subject, Item::String(method));
@@ -43,8 +51,14 @@ async fn request(peer: &Peer, method: &str, path: &str, body: Item<'_>) -> Resul
     let body = reply.body.first().map_or(Item::Null, |(_, body)| *body);
     let kind = match reply.get(Field::Subject).text().unwrap_or_default() {
         status if status.starts_with('2') => {
-            let count = find(&body.map().unwrap_or_default(), "message_count").integer();
-            return Ok(count.and_then(|count| count.try_into().ok()).unwrap_or(0));
+            let fields = body.map().unwrap_or_default();
+            let count = |name| {
+                find(&fields, name).integer().and_then(|count| count.try_into().ok()).unwrap_or(0)
+            };
+            return Ok(Counts {
+                ready: count("message_count"),
+                consumers: count("consumer_count"),
+            });
         }
         "403" => Kind::Forbidden,
         "404" => Kind::NotFound,
@@ -86,7 +100,19 @@ pub async fn bind(peer: &Peer, queue: &Node, topics: &str) -> Result<()> {
 
 /// How many messages are ready.
 pub async fn depth(peer: &Peer, queue: &Node) -> Result<u64> {
-    request(peer, "GET", &queue.address, Item::Null).await
+    Ok(request(peer, "GET", &queue.address, Item::Null).await?.ready)
+}
+
+/// The broker doesn't say how many messages are leased, so a queue is known to be empty only when
+/// it has no consumer either. Ours take a moment to leave its count.
+pub async fn is_unused(peer: &Peer, queue: &Node) -> Result<bool> {
+    for pause in [0, 10, 100, 500, 2000].map(Duration::from_millis) {
+        tokio::time::sleep(pause).await;
+        if request(peer, "GET", &queue.address, Item::Null).await? == Counts::default() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 pub async fn delete(peer: &Peer, queue: &Node) -> Result<()> {
