@@ -29,7 +29,7 @@ pub struct Flags {
     #[arg(long, env = "JMSGATE_BROKER", value_name = "URL", hide_env_values = true)]
     broker: Option<String>,
     /// Be one of several gateways, which reach this one at URL. Needs JMSGATE_CLUSTER_SECRET
-    #[arg(long, env = "JMSGATE_ADVERTISE", value_name = "URL")]
+    #[arg(long, env = "JMSGATE_ADVERTISE", value_name = "URL", hide_env_values = true)]
     advertise: Option<String>,
     /// A TOML file with these and further settings
     #[arg(long, env = "JMSGATE_CONFIG", value_name = "FILE")]

@@ -121,6 +121,8 @@ impl File {
             let key = text.lines().nth(line - 1).and_then(|line| line.split_once('='));
             // In a file that is not TOML, what looks like a key may be a stray secret too.
             let key = key.filter(|_| text.parse::<toml::Table>().is_ok());
+            // Nor is the padding of a base64 string on a line of its own an equals sign.
+            let key = key.filter(|(key, _)| format!("{key}=0").parse::<toml::Table>().is_ok());
             let key = key.map(|(key, _)| format!("{}: ", key.trim())).unwrap_or_default();
             (line, key + &without_value(error.message()))
         })

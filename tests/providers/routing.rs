@@ -27,6 +27,18 @@ async fn a_delete_spares_a_message_that_another_gateway_has_leased() {
 }
 
 #[tokio::test]
+async fn a_subscription_cannot_be_read_as_a_queue() {
+    let gateway = Gateway::start().await;
+    let topic = gateway.topic();
+    let subscription = topic.subscribe("s").await;
+    topic.send("published").await.ok();
+    for name in ["s@{}:global", "s@{}"].map(|name| name.replace("{}", topic.name())) {
+        assert_ne!(gateway.at(format!("queue/{name}")).poll().await.status, 200);
+    }
+    subscription.receive().await.carries("published");
+}
+
+#[tokio::test]
 async fn a_copy_goes_where_it_is_sent_when_a_queue_and_a_topic_share_a_name() {
     let gateway = Gateway::start().await;
     let topic = gateway.topic();

@@ -71,6 +71,11 @@ struct Feeds {
 }
 
 impl Amqp {
+    /// Reads the certificates as [`Self::open`] would, and connects to nothing.
+    pub fn check(config: &Config) -> Result<()> {
+        protocol::Dialer::new(config.url.clone(), config.ca_file.as_deref()).map(drop)
+    }
+
     /// Returns after one attempt to connect. If that fails, the attempts go on.
     pub async fn open(config: Config) -> Result<Self> {
         let dialer = protocol::Dialer::new(config.url.clone(), config.ca_file.as_deref())?;

@@ -25,6 +25,7 @@ async fn a_mistake_is_named_without_the_secret() {
     for (table, line, why) in [
         ("", "token = '73915'", "token: invalid type"),
         ("", "token = ['73915']", "[[token]] table"),
+        ("", "token = [\n'73915==',\n]", "[[token]] table"),
         ("", "jwt = '73915'", "[jwt] table"),
         (token, "secret = 73915", "expected a string"),
         (token, "secret = ['73915']", "expected a string"),
@@ -66,8 +67,15 @@ async fn the_example_is_valid_as_it_is_and_with_every_setting_switched_on() {
     let launch = Launch::bare().config(&example_settings());
     super::tls::certify(&launch);
     launch.write("shop.secret", "secret");
+    launch.write("cluster.secret", "0123456789abcdef");
     assert_eq!(launch.check().await, Ok(()));
     assert!(!launch.path("jmsgate-data").exists());
+}
+
+#[tokio::test]
+async fn the_certificates_for_an_outside_broker_are_checked_too() {
+    let complaint = check("broker = 'amqps://127.0.0.1:1'\nca-file = 'missing.pem'").await;
+    assert!(complaint.unwrap_err().contains("certificate"));
 }
 
 #[tokio::test]

@@ -11,7 +11,8 @@ use serde_amqp::descriptor::Descriptor;
 
 use crate::broker::amqp::Shared;
 use crate::broker::amqp::dialect::{
-    Node, NodeKind, Product, from_artemis_filter, subscription_name, to_artemis_filter,
+    Node, NodeKind, Product, artemis_subscription, from_artemis_filter, subscription_name,
+    to_artemis_filter,
 };
 use crate::broker::amqp::management::rabbitmq;
 use crate::broker::amqp::peer::Peer;
@@ -120,6 +121,12 @@ impl Tap {
     ) -> Result<(Self, Events)> {
         if let Some(selector) = &selector {
             peer.dialect.check_selector(selector, "selectors")?;
+        }
+        // Artemis would attach to that subscription, which a grant on queues must not reach.
+        if peer.dialect.product == Product::Artemis && artemis_subscription(source.name()).is_some()
+        {
+            let why = format!("{source} is the broker's name for a subscription; use another name");
+            return Err(Kind::BadName.because(why));
         }
         let node = peer.dialect.queue(source.name());
         let attach = || {
