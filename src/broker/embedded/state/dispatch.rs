@@ -33,6 +33,7 @@ pub struct Examination {
     pub messages: Vec<Stored>,
     queue: QueueId,
     line: LineId,
+    waiter: WaiterId,
 }
 
 impl State {
@@ -108,8 +109,8 @@ impl State {
                 queue.delay(ledger, place.position, Some(ledger.now.wall + UNREADABLE_DELAY));
             }
         }
-        // The plain line has waited its one round, so further examinations don't hold it up.
-        if queue.receivers.ahead.remove(&examination.line) {
+        // Later lines wait for one round only, so further examinations don't hold them up.
+        if queue.receivers.ahead.remove(&(examination.waiter, examination.line)) {
             queue.dispatch(ledger, false);
         }
         ledger.touch(queue.id);
@@ -117,8 +118,9 @@ impl State {
 }
 
 impl Queue {
-    /// Serves the lines in the order in which their first waiters came. If `courteous`, the plain
-    /// line lets earlier ones examine what has just arrived before it takes any.
+    /// Serves the lines in the order in which their first waiters came. If `courteous`, the
+    /// examinations that start now make a round, and no line takes a message before those of
+    /// earlier lines are in.
     pub(super) fn dispatch(&mut self, ledger: &mut Ledger, courteous: bool) {
         for (position, correlation) in self.backlog.newly_ready.drain(..) {
             self.receivers.notice(position, correlation);
@@ -131,17 +133,20 @@ impl Queue {
         lines.insert(PLAIN);
         let mut turns: BinaryHeap<_> = lines.into_iter().filter_map(|id| self.turn(id)).collect();
         while let Some(Reverse((waiter, line))) = turns.pop() {
+            let is_behind = self.receivers.ahead.first().is_some_and(|(first, _)| *first < waiter);
+            if is_behind && self.next_for(line).is_some() {
+                self.receivers.stirred.insert(line);
+                continue;
+            }
             let grants = self.lease_for(ledger, line, waiter);
             if !grants.is_empty() {
                 self.answer(ledger, line, waiter, grants);
                 turns.extend(self.turn(line));
-            } else if self.examine(ledger, line) {
-                if courteous
-                    && self.receivers.first_waiter(PLAIN).is_some_and(|plain| plain > waiter)
-                {
-                    self.receivers.ahead.insert(line);
+            } else if self.examine(ledger, line, waiter) {
+                if courteous && self.receivers.count() > 1 {
+                    self.receivers.ahead.insert((waiter, line));
                 }
-            } else if line != PLAIN || self.backlog.first_ready().is_none() {
+            } else {
                 let impatient =
                     self.receivers.line(line).map(|line| std::mem::take(&mut line.impatient));
                 for waiter in impatient.unwrap_or_default() {
@@ -191,7 +196,7 @@ impl Queue {
 
     fn next_for(&mut self, line: LineId) -> Option<Position> {
         if line == PLAIN {
-            return self.backlog.first_ready().filter(|_| self.receivers.ahead.is_empty());
+            return self.backlog.first_ready();
         }
         self.receivers.line(line)?.view.as_mut()?.first_match(&self.backlog)
     }
@@ -217,7 +222,7 @@ impl Queue {
     }
 
     /// Asks for a selective line's next verdicts. False if it has them all.
-    fn examine(&mut self, ledger: &mut Ledger, id: LineId) -> bool {
+    fn examine(&mut self, ledger: &mut Ledger, id: LineId, waiter: WaiterId) -> bool {
         let Some(line) = self.receivers.line(id) else { return false };
         let Some(view) = &mut line.view else { return false };
         let positions = view.hand_out(&self.backlog);
@@ -232,6 +237,7 @@ impl Queue {
             messages,
             queue: self.id,
             line: id,
+            waiter,
         }));
         true
     }

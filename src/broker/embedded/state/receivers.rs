@@ -46,8 +46,8 @@ pub struct Receivers {
     idle: VecDeque<LineId>,
     /// Selective lines that may have something to do.
     pub stirred: BTreeSet<LineId>,
-    /// Lines that came before the plain one, and whose examinations it waits for.
-    pub ahead: BTreeSet<LineId>,
+    /// Lines whose examinations the later ones wait for, by their first waiters.
+    pub ahead: BTreeSet<(WaiterId, LineId)>,
     count: u64,
 }
 

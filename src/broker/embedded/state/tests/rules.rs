@@ -186,6 +186,25 @@ fn a_message_that_could_not_be_read_is_examined_again() {
 }
 
 #[test]
+fn the_earlier_selector_gets_the_message_even_if_its_verdict_comes_later() {
+    let mut rig = Rig::new();
+    let tickets = ["TRUE", "1 = 1"].map(|text| {
+        let receive =
+            Receive { selector: Some(selector(text)), wait: Duration::MAX, ..poll(&queue("q")) };
+        rig.state.receive(&receive).unwrap()
+    });
+    rig.settle();
+    let sent = Arc::new(Message { persistent: false, ..message(1, "queue/q") });
+    rig.state.commit(&[sent], &[], false, None).unwrap();
+    for effect in rig.state.finish().into_iter().rev() {
+        let Effect::Examine(examination) = effect else { panic!() };
+        rig.state.examined(examination, &[Ok(true)]);
+        rig.settle();
+    }
+    assert_eq!(Vec::from_iter(rig.answers.into_keys()), [tickets[0].waiter]);
+}
+
+#[test]
 fn a_returned_message_is_examined_again() {
     let mut rig = Rig::new();
     rig.send(message(1, "queue/q"));
