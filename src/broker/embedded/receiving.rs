@@ -30,7 +30,7 @@ impl Drop for InLine<'_> {
 
 impl Engine {
     pub async fn receive(&self, receive: Receive) -> Result<Vec<Delivery>> {
-        let (sender, mut answer) = oneshot::channel();
+        let (started, (sender, mut answer)) = (self.host.now().steady, oneshot::channel());
         let (ticket, is_new) = self.run(|shared| {
             let ticket = shared.state.receive(&receive)?;
             shared.receivers.insert(ticket.waiter, sender);
@@ -49,7 +49,21 @@ impl Engine {
         };
         in_line.ticket = None;
         let stopped = |()| Kind::ShuttingDown.because("the broker has stopped; retry later");
-        self.read(answer.map_err(stopped)??).await
+        let mut deliveries = self.read(answer.map_err(stopped)??).await?;
+        let elapsed = Duration::from_millis(self.host.now().steady - started);
+        if receive.lease.is_some_and(|lease| elapsed >= lease) {
+            self.drop_lapsed(&mut deliveries);
+        }
+        Ok(deliveries)
+    }
+
+    /// A slow read can outlast a short lease, and by then another receiver may have had the
+    /// message and acknowledged it.
+    fn drop_lapsed(&self, deliveries: &mut Vec<Delivery>) {
+        deliveries.retain(|delivery| {
+            let lease = self.signer.verify(delivery.claim.receipt());
+            lease.and_then(|lease| self.run(|shared| shared.state.inspect(lease))).is_ok()
+        });
     }
 
     async fn wait<T>(
