@@ -1,13 +1,15 @@
-//! The real binary under overload and on a full disk. It needs Linux, and root to mount a tmpfs.
+//! The real binary under overload, on a full disk and with a clock that jumps. It needs Linux,
+//! libfaketime, and root to mount a tmpfs.
 //!
 //! Run it with `cargo test --test harsh -- --test-threads 1`.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod clock;
 mod full_disk;
 mod overload;
 mod soak;
-#[allow(dead_code, unused_imports, reason = "it is shared with the other suites")]
+#[allow(unused, reason = "it is shared with the other suites")]
 #[path = "../api/support/mod.rs"]
 mod support;
 
