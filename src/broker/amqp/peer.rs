@@ -65,6 +65,12 @@ impl Peer {
                 self.forget_sender(&parcel.to);
                 attempt().await
             }
+            // A link can stay attached to a queue that no longer answers, as one that was still
+            // recovering may. The next send gets a new link.
+            Err(error) if matches!(error.kind, Kind::OutcomeUnknown | Kind::BrokerUnavailable) => {
+                self.forget_sender(&parcel.to);
+                Err(error)
+            }
             done => done,
         }
     }
