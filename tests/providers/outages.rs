@@ -39,6 +39,9 @@ async fn a_broker_that_is_killed_under_load_loses_no_accepted_send_and_no_subscr
     let (waited_on, idle) = (topic.subscribe("waited-on").await, topic.subscribe("idle").await);
     let receipt = held.send_and_hold("leased").await;
     let waiting = gateway.queue().receive().spawn();
+    // RabbitMQ seems not to bring back a quorum queue that was declared just before a kill.
+    queue.clone().primed().await;
+    pause(3000).await;
     let (accepted, stop) = ([Accepted::default(), Accepted::default()], CancellationToken::new());
     let mut senders = tokio::task::JoinSet::new();
     for (sender, (to, accepted)) in
