@@ -2,7 +2,7 @@
 //!
 //! They are stored, so they must not depend on the platform or the compiler.
 
-use sha2::{Digest, Sha256};
+use ring::digest::{SHA256, digest};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::access::Caller;
@@ -30,8 +30,8 @@ pub fn digests(caller: &Caller, submission: &Submission) -> Option<Idempotency> 
     }
     // A collision of keys would reach another caller, so that hash must resist one. A collision of
     // fingerprints only hides the caller's own mistake, and SHA-256 would halve the rate of batches.
-    let key =
-        Sha256::digest(key.0).iter().take(16).fold(0, |key, &byte| key << 8 | u128::from(byte));
+    let key = digest(&SHA256, &key.0);
+    let key = key.as_ref().iter().take(16).fold(0, |key, &byte| key << 8 | u128::from(byte));
     Some(Idempotency { key, fingerprint: xxh3_128(&fingerprint.0) })
 }
 

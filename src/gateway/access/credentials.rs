@@ -6,7 +6,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use foldhash::HashMap;
-use sha2::{Digest, Sha256};
+use ring::digest::{SHA256, digest};
 
 use super::caller::{Account, Holder, Pass};
 use super::grants::{Grants, Rules};
@@ -20,7 +20,7 @@ const MAX_AUTHORIZATION_BYTES: usize = 16 << 10;
 pub type Fingerprint = [u8; 32];
 
 pub fn fingerprint(secret: &[u8]) -> Fingerprint {
-    Sha256::digest(secret).into()
+    digest(&SHA256, secret).as_ref().try_into().expect("a SHA-256 has 32 bytes")
 }
 
 #[derive(Default)]

@@ -1,24 +1,24 @@
 //! Signing by the Standard Webhooks scheme.
 
-use std::fmt;
 use std::str::FromStr;
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
+use ring::hmac::{Context, HMAC_SHA256, Key};
 
 const MIN_KEY_BYTES: usize = 24;
 
 /// Neither its `Debug` nor its refusals show it.
-#[derive(Clone)]
-pub struct SigningSecret(Hmac<Sha256>);
+#[derive(Clone, Debug)]
+pub struct SigningSecret(Key);
 
 impl SigningSecret {
     /// The value of `webhook-signature`.
     pub(super) fn sign(&self, id: &str, timestamp: u64, body: &[u8]) -> String {
-        let mac = self.0.clone().chain_update(format!("{id}.{timestamp}.")).chain_update(body);
-        format!("v1,{}", BASE64_STANDARD.encode(mac.finalize().into_bytes()))
+        let mut mac = Context::with_key(&self.0);
+        mac.update(format!("{id}.{timestamp}.").as_bytes());
+        mac.update(body);
+        format!("v1,{}", BASE64_STANDARD.encode(mac.sign()))
     }
 }
 
@@ -30,18 +30,12 @@ impl FromStr for SigningSecret {
         let encoded = text.strip_prefix("whsec_").unwrap_or(text).trim_end_matches('=');
         let key = BASE64_STANDARD_NO_PAD.decode(encoded).ok();
         let key = key.filter(|key| key.len() >= MIN_KEY_BYTES);
-        key.and_then(|key| Hmac::new_from_slice(&key).ok()).map(Self).ok_or_else(|| {
+        key.map(|key| Self(Key::new(HMAC_SHA256, &key))).ok_or_else(|| {
             format!(
                 "a secret is whsec_ and at least {MIN_KEY_BYTES} bytes in base64; \
                  make one with: echo whsec_$(openssl rand -base64 32)"
             )
         })
-    }
-}
-
-impl fmt::Debug for SigningSecret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("SigningSecret")
     }
 }
 

@@ -6,9 +6,8 @@ use std::time::Instant;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use hmac::{Hmac, KeyInit, Mac};
+use ring::hmac;
 use rustix::process::Signal;
-use sha2::Sha256;
 
 use crate::support::*;
 
@@ -46,10 +45,9 @@ fn assert_signed(call: &Answer) {
         timestamp.parse::<i64>().expect("seconds").abs_diff(jiff::Timestamp::now().as_second())
             < 300
     );
-    let mac = Hmac::<Sha256>::new_from_slice(&BASE64_STANDARD.decode(KEY).expect("base64"))
-        .expect("a key");
-    let mac = mac.chain_update(format!("{id}.{timestamp}.")).chain_update(&call.body).finalize();
-    let signature = format!("v1,{}", BASE64_STANDARD.encode(mac.into_bytes()));
+    let key = hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(KEY).expect("base64"));
+    let signed = [format!("{id}.{timestamp}.").as_bytes(), &call.body].concat();
+    let signature = format!("v1,{}", BASE64_STANDARD.encode(hmac::sign(&key, &signed)));
     assert_eq!(call.header("webhook-signature"), signature);
 }
 

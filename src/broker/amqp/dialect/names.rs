@@ -3,7 +3,7 @@
 use percent_encoding::{
     AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode,
 };
-use sha2::{Digest, Sha256};
+use ring::digest::{SHA256, digest};
 
 use super::{Dialect, Product};
 use crate::message::{Name, Pattern, Source};
@@ -155,8 +155,12 @@ fn shortened(name: &str) -> String {
         return name.to_owned();
     }
     let start = (0..=200).rev().find_map(|len| name.get(..len)).unwrap_or_default();
-    let digest = Sha256::digest(name);
-    digest.iter().take(16).fold(format!("{start}#"), |name, byte| format!("{name}{byte:02x}"))
+    let digest = digest(&SHA256, name.as_bytes());
+    digest
+        .as_ref()
+        .iter()
+        .take(16)
+        .fold(format!("{start}#"), |name, byte| format!("{name}{byte:02x}"))
 }
 
 /// A broker's subscription names are not scoped by topic, as ours are.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use sha2::{Digest, Sha256};
+use ring::digest::SHA256;
 
 use super::codec::Item;
 use super::sections::{Field, Sections};
@@ -141,6 +141,7 @@ fn digest(sections: &Sections<'_>, payload: &[u8], is_readable: bool) -> Message
     for field in [Field::Ttl, Field::FirstAcquirer, Field::DeliveryCount] {
         bare.set(field, None);
     }
-    let digest = if is_readable { Sha256::digest(bare.write()) } else { Sha256::digest(payload) };
-    MessageId(digest.iter().fold(0, |id, byte| id << 8 | u128::from(*byte)))
+    let hash = |bytes: &[u8]| ring::digest::digest(&SHA256, bytes);
+    let digest = if is_readable { hash(&bare.write()) } else { hash(payload) };
+    MessageId(digest.as_ref().iter().fold(0, |id, byte| id << 8 | u128::from(*byte)))
 }
