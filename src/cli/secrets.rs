@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::file::File;
 use super::values::Period;
 use crate::gateway::access::jwt::{Algorithm, Issuer, Jwks, Key, Keys, Terms};
-use crate::gateway::access::{Credentials, Fingerprint, Rate, Rules, fingerprint};
+use crate::gateway::access::{Credentials, Fingerprint, Rate, Role, Rules, fingerprint};
 use crate::http::Certificate;
 
 const JWKS_REFRESH: Duration = Duration::from_secs(5 * 60);
@@ -38,6 +38,7 @@ pub struct Token {
     send: Vec<String>,
     receive: Vec<String>,
     manage: Vec<String>,
+    monitor: Vec<String>,
     rate_limit: Option<Rate>,
 }
 
@@ -56,6 +57,7 @@ pub struct Jwt {
     send: Vec<String>,
     receive: Vec<String>,
     manage: Vec<String>,
+    monitor: Vec<String>,
     scope: BTreeMap<String, Rules>,
     rate_limit: Option<Rate>,
 }
@@ -88,7 +90,8 @@ impl Secrets {
 
 impl Token {
     fn add_to(self, credentials: &mut Credentials) -> Result<(), String> {
-        let Self { name, secret, secret_file, sha256, send, receive, manage, rate_limit } = self;
+        let Self { name, secret, secret_file, sha256, send, receive, manage, monitor, rate_limit } =
+            self;
         if name.is_empty() {
             return Err("name is missing; give it one, as in name = \"shop\"".to_owned());
         }
@@ -98,7 +101,8 @@ impl Token {
                 .ok_or("sha256 is not 64 hex digits; use `printf %s \"$secret\" | sha256sum`")?,
             _ => return Err("give it exactly one of secret, secret-file and sha256".to_owned()),
         };
-        credentials.add_token(&name, secret, &Rules { send, receive, manage }, rate_limit)
+        let role = role(Rules { send, receive, manage, monitor })?;
+        credentials.add_token(&name, secret, &role, rate_limit)
     }
 }
 
@@ -125,15 +129,15 @@ impl Jwt {
                         those for other services are refused"
                 .to_owned());
         }
-        let rules = Rules { send: self.send, receive: self.receive, manage: self.manage };
-        self.scope.values().chain([&rules]).try_for_each(Rules::check).map_err(|e| e.detail)?;
+        let Self { send, receive, manage, monitor, .. } = self;
+        let scopes = self.scope.into_iter().map(|(scope, rules)| Ok((scope, role(rules)?)));
         let terms = Terms {
             issuer: self.issuer,
             audience: self.audience,
             algorithms: self.algorithms,
             subject_claim: self.subject_claim.unwrap_or_else(|| "sub".to_owned()),
-            rules,
-            scopes: self.scope,
+            role: role(Rules { send, receive, manage, monitor })?,
+            scopes: scopes.collect::<Result<_, String>>()?,
             rate: self.rate_limit,
         };
         Ok(Issuer::new(keys, terms))
@@ -147,6 +151,10 @@ impl Tls {
             &read("key-file", &self.key_file)?,
         )
     }
+}
+
+fn role(rules: Rules) -> Result<Role, String> {
+    Role::try_from(rules).map_err(|error| error.detail)
 }
 
 /// Space around a secret is not part of it, since a header could not carry that.

@@ -42,7 +42,7 @@ impl Gateway {
             let page =
                 self.broker.list(List { prefix: prefix.to_owned(), max: step, after }).await?;
             let visible = |Description { source, .. }: &Description| {
-                caller.may(Right::See, source.kind(), source.name())
+                caller.may(Right::Monitor, source.kind(), source.name())
             };
             seen.extend(page.items.into_iter().filter(visible));
             if seen.len() > max || page.next.is_none() {
@@ -68,7 +68,10 @@ impl Gateway {
         named: Source,
         options: &Options,
     ) -> Result<Destination> {
-        self.broker.describe(&self.resolve(caller, Right::See, named, options)?).await.map(document)
+        self.broker
+            .describe(&self.resolve(caller, Right::Monitor, named, options)?)
+            .await
+            .map(document)
     }
 
     pub async fn declare(

@@ -105,7 +105,7 @@ impl Gateway {
             let series = rows.iter().map(|row| (row.labels(), read(row))).collect();
             Metric { name, about, series }
         }));
-        if caller.require_everywhere(Right::See).is_ok() {
+        if caller.require_everywhere(Right::Monitor).is_ok() {
             metrics.push(traffic);
             metrics.extend(self.broker.metrics());
         }
@@ -117,7 +117,8 @@ impl Gateway {
         loop {
             let page = self.broker.list(List { prefix: String::new(), max: STEP, after }).await?;
             for description in page.items {
-                if caller.may(Right::See, description.source.kind(), description.source.name()) {
+                if caller.may(Right::Monitor, description.source.kind(), description.source.name())
+                {
                     survey.add(description);
                 }
             }

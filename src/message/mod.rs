@@ -2,16 +2,24 @@
 
 mod address;
 mod id;
+mod name;
+mod pattern;
+mod pattern_map;
 mod properties;
 mod reach;
+mod source;
 mod time;
 
 use bytes::Bytes;
 
-pub use address::{Address, Name, Pattern, Source};
+pub use address::Address;
 pub use id::{IdRange, MessageId};
+pub use name::Name;
+pub use pattern::Pattern;
+pub use pattern_map::PatternMap;
 pub use properties::{Properties, Value};
 pub use reach::Reach;
+pub use source::Source;
 pub use time::{Timestamp, format_duration, parse_duration};
 
 /// A string that needs no allocation when it is short, as most names and headers are.

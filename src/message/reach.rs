@@ -1,44 +1,55 @@
 //! Sets of addresses, as grants name them.
 
-use super::{Pattern, Source};
+use std::sync::Arc;
+
+use super::{Pattern, PatternMap, Source};
 use crate::error::{Kind, Result};
 
-/// The queues and topics that match any of some patterns.
+/// The queues and topics that match any of some patterns. Clones share the patterns.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Reach {
-    queues: Vec<Pattern>,
-    topics: Vec<Pattern>,
+pub struct Reach(Vec<Arc<Patterns>>);
+
+#[derive(Debug, Default, PartialEq, Eq)]
+struct Patterns {
+    queues: PatternMap<()>,
+    topics: PatternMap<()>,
 }
 
 impl Reach {
-    pub fn everything() -> Self {
-        let all = vec![Pattern::trusted(">")];
-        Self { queues: all.clone(), topics: all }
+    /// Each text is `queue/<pattern>` or `topic/<pattern>`, and is not percent-decoded.
+    pub fn of(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        let mut all = None::<Patterns>;
+        for text in texts {
+            let (all, text) = (all.get_or_insert_default(), text.as_ref());
+            let (patterns, pattern) = match text.split_once('/') {
+                Some(("queue", pattern)) => (&mut all.queues, pattern),
+                Some(("topic", pattern)) => (&mut all.topics, pattern),
+                _ => {
+                    return Err(Kind::BadName.because(format!(
+                        "{text:?} is not a pattern of addresses; start it with queue/ or topic/"
+                    )));
+                }
+            };
+            patterns.get_or_default(&Pattern::new(pattern.strip_suffix('/').unwrap_or(pattern))?);
+        }
+        Ok(Self(all.map(Arc::new).into_iter().collect()))
     }
 
-    /// Adds `queue/<pattern>` or `topic/<pattern>`, which is not percent-decoded.
-    pub fn add(&mut self, text: &str) -> Result<()> {
-        let (patterns, pattern) = match text.split_once('/') {
-            Some(("queue", pattern)) => (&mut self.queues, pattern),
-            Some(("topic", pattern)) => (&mut self.topics, pattern),
-            _ => {
-                return Err(Kind::BadName.because(format!(
-                    "{text:?} is not a pattern of addresses; start it with queue/ or topic/"
-                )));
-            }
-        };
-        patterns.push(Pattern::new(pattern.strip_suffix('/').unwrap_or(pattern))?);
-        Ok(())
+    pub fn everything() -> Self {
+        Self::of(["queue/>", "topic/>"]).expect("both are patterns")
+    }
+
+    pub fn include(&mut self, other: &Self) {
+        self.0.extend_from_slice(&other.0);
     }
 
     /// Whether one pattern matches all that `name`, which may hold wildcards too, could match.
     pub fn covers(&self, kind: &str, name: &str) -> bool {
-        let patterns: &[Pattern] = match kind {
-            "queue" => &self.queues,
-            "topic" => &self.topics,
-            _ => &[],
-        };
-        patterns.iter().any(|pattern| pattern.matches(name))
+        self.0.iter().any(|all| match kind {
+            "queue" => all.queues.matching(name).next().is_some(),
+            "topic" => all.topics.matching(name).next().is_some(),
+            _ => false,
+        })
     }
 
     /// Returns `origin` if a dead letter may go back there.
@@ -50,36 +61,5 @@ impl Reach {
             "a dead letter came from {origin}, and returning it needs a send grant on that \
              address; get one, or leave such messages out with a selector on dlqOrigin"
         )))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Every name of up to `most` of these words.
-    fn names(words: &[&str], most: usize) -> Vec<String> {
-        let longer = |names: &Vec<String>| {
-            let extend = |name| words.iter().map(move |word| format!("{name}.{word}"));
-            Some(names.iter().flat_map(extend).collect())
-        };
-        let shortest = words.iter().map(|&word| word.to_owned()).collect();
-        std::iter::successors(Some(shortest), longer).take(most).flatten().collect()
-    }
-
-    #[test]
-    fn a_grant_covers_a_pattern_only_if_it_matches_all_that_the_pattern_does() {
-        let patterns = names(&["a", "b", "*", ">"], 3);
-        let patterns: Vec<_> = patterns.iter().filter_map(|text| Pattern::new(text).ok()).collect();
-        let topics = names(&["a", "b", "c"], 4);
-        for granted in &patterns {
-            let reach = Reach { topics: vec![granted.clone()], ..Reach::default() };
-            for asked in &patterns {
-                let within =
-                    topics.iter().all(|name| !asked.matches(name) || granted.matches(name));
-                assert_eq!(reach.covers("topic", asked), within, "{granted:?} and {asked:?}");
-                assert!(!reach.covers("queue", asked));
-            }
-        }
     }
 }

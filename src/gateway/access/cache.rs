@@ -6,9 +6,9 @@ use constant_time_eq::constant_time_eq;
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
-use super::caller::Pass;
+use super::caller::{Holder, Pass};
 
-/// Room for some 20,000 JWTs of the usual size.
+/// Room for some 15,000 JWTs of the usual size.
 const MAX_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
@@ -44,14 +44,15 @@ impl Cache {
 
 /// An estimate. Grants from a JWT take more room than they did as text.
 fn footprint(pass: &Pass) -> usize {
-    3 * pass.holder.authorization.len() + 512
+    let Holder { authorization, account } = &*pass.holder;
+    3 * authorization.len() + 1024 * (1 + account.grants.personal_patterns)
 }
 
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
 
-    use super::super::caller::{Account, Holder};
+    use super::super::caller::Account;
     use super::*;
 
     #[test]

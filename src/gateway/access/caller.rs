@@ -82,7 +82,7 @@ impl Caller {
         match self {
             Self::Trusted => Reach::everything(),
             Self::Stranger => Reach::default(),
-            Self::Known(pass) => pass.holder.account.grants.send.clone(),
+            Self::Known(pass) => pass.holder.account.grants.reach(Right::Send).clone(),
         }
     }
 

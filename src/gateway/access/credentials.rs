@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use ring::digest::{SHA256, digest};
 
 use super::caller::{Account, Holder, Pass};
-use super::grants::{Grants, Rules};
+use super::grants::{Grants, Role};
 use super::jwt::Issuer;
 use super::rate::{Meter, Rate};
 use crate::error::{Error, Kind, Result};
@@ -35,16 +35,15 @@ impl Credentials {
         self.tokens.is_empty() && self.issuer.is_none()
     }
 
-    /// In its `rules`, `{sub}` is the token's name.
+    /// In its `role`, `{sub}` is the token's name.
     pub fn add_token(
         &mut self,
         name: &str,
         secret: Fingerprint,
-        rules: &Rules,
+        role: &Role,
         rate: Option<Rate>,
     ) -> Result<(), String> {
-        let mut grants = Grants::default();
-        grants.add(rules, name).map_err(|error| error.detail)?;
+        let grants = Grants::of([role], name);
         let meter = rate.map(|rate| Arc::new(Meter::new(rate)));
         let account = Account { name: format!("token {name:?}"), grants, meter };
         match self.tokens.insert(secret, Arc::new(account)) {

@@ -4,20 +4,24 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::message::Reach;
 
 const SUBJECT: &str = "{sub}";
 
-/// Something that is done to an address. No grant implies another.
+/// Something that is done to an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Right {
     Send,
     /// Includes browsing.
     Receive,
     Manage,
-    /// Knowing that a destination exists, and how full it is. It comes with any of the others.
-    See,
+    /// Knowing that a destination exists, and how full it is. Each of the others implies it.
+    Monitor,
+}
+
+impl Right {
+    pub const ALL: [Self; 4] = [Self::Send, Self::Receive, Self::Manage, Self::Monitor];
 }
 
 impl fmt::Display for Right {
@@ -26,7 +30,7 @@ impl fmt::Display for Right {
             Self::Send => "send",
             Self::Receive => "receive",
             Self::Manage => "manage",
-            Self::See => "send, receive or manage",
+            Self::Monitor => "monitor",
         })
     }
 }
@@ -38,56 +42,73 @@ pub struct Rules {
     pub send: Vec<String>,
     pub receive: Vec<String>,
     pub manage: Vec<String>,
+    pub monitor: Vec<String>,
 }
 
-impl Rules {
-    /// Whether every pattern is well formed.
-    pub fn check(&self) -> Result<()> {
-        Grants::default().add(self, "subject")
+/// Rules that are well formed. All who hold them share the patterns that have no `{sub}`.
+#[derive(Default)]
+pub struct Role {
+    common: [Reach; Right::ALL.len()],
+    personal: Vec<(Right, String)>,
+}
+
+impl TryFrom<Rules> for Role {
+    type Error = Error;
+
+    fn try_from(Rules { send, receive, manage, monitor }: Rules) -> Result<Self> {
+        let mut role = Self::default();
+        for (right, patterns) in Right::ALL.into_iter().zip([send, receive, manage, monitor]) {
+            if let Some(odd) = patterns.iter().find(|p| p.replace(SUBJECT, "").contains(['{', '}']))
+            {
+                let why = format!("{odd:?} holds braces; the only placeholder is {SUBJECT}");
+                return Err(Kind::BadName.because(why));
+            }
+            let (personal, common): (Vec<_>, _) =
+                patterns.into_iter().partition(|pattern| pattern.contains(SUBJECT));
+            role.common[right as usize] = Reach::of(common)?;
+            // A pattern's own faults are errors, whoever the subject is.
+            Reach::of(&personal)?;
+            role.personal.extend(personal.into_iter().map(|pattern| (right, pattern)));
+        }
+        Ok(role)
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Grants {
-    pub send: Reach,
-    receive: Reach,
-    manage: Reach,
+    reaches: [Reach; Right::ALL.len()],
+    /// How many patterns were made for this subject alone.
+    pub personal_patterns: usize,
     /// Whether a pattern was left out because the subject can't stand in it.
     pub lacks_subject: bool,
 }
 
 impl Grants {
-    pub fn add(&mut self, rules: &Rules, subject: &str) -> Result<()> {
-        for (reach, patterns) in [
-            (&mut self.send, &rules.send),
-            (&mut self.receive, &rules.receive),
-            (&mut self.manage, &rules.manage),
-        ] {
-            for pattern in patterns {
-                if pattern.replace(SUBJECT, "").contains(['{', '}']) {
-                    let why =
-                        format!("{pattern:?} holds braces; the only placeholder is {SUBJECT}");
-                    return Err(Kind::BadName.because(why));
-                } else if !pattern.contains(SUBJECT) {
-                    reach.add(pattern)?;
-                } else {
-                    // The pattern's own faults are errors, whoever the subject is.
-                    Reach::default().add(pattern)?;
-                    self.lacks_subject |= !is_one_word(subject)
-                        || reach.add(&pattern.replace(SUBJECT, subject)).is_err();
+    pub fn of<'a>(roles: impl IntoIterator<Item = &'a Role>, subject: &str) -> Self {
+        let mut grants = Self::default();
+        for role in roles {
+            grants.reaches.iter_mut().zip(&role.common).for_each(|(all, more)| all.include(more));
+            for (right, pattern) in &role.personal {
+                grants.personal_patterns += 1;
+                match Reach::of([pattern.replace(SUBJECT, subject)]) {
+                    Ok(reach) if is_one_word(subject) => {
+                        grants.reaches[*right as usize].include(&reach);
+                    }
+                    _ => grants.lacks_subject = true,
                 }
             }
         }
-        Ok(())
+        grants
+    }
+
+    pub fn reach(&self, right: Right) -> &Reach {
+        &self.reaches[right as usize]
     }
 
     pub fn allow(&self, right: Right, kind: &str, name: &str) -> bool {
-        let covers = |reach: &Reach| reach.covers(kind, name);
         match right {
-            Right::Send => covers(&self.send),
-            Right::Receive => covers(&self.receive),
-            Right::Manage => covers(&self.manage),
-            Right::See => [&self.send, &self.receive, &self.manage].into_iter().any(covers),
+            Right::Monitor => self.reaches.iter().any(|reach| reach.covers(kind, name)),
+            right => self.reach(right).covers(kind, name),
         }
     }
 }

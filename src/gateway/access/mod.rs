@@ -17,7 +17,7 @@ use std::future::pending;
 pub use caller::{Caller, Pass};
 pub use credentials::{Credentials, Fingerprint, fingerprint};
 pub use gatekeeper::Gatekeeper;
-pub use grants::{Right, Rules};
+pub use grants::{Right, Role, Rules};
 pub use rate::Rate;
 
 use super::Gateway;

@@ -52,13 +52,13 @@ impl Tickets {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Credentials, Rules, fingerprint};
+    use super::super::{Credentials, Role, fingerprint};
     use super::*;
 
     #[test]
     fn a_ticket_lasts_an_hour_or_as_long_as_its_credential() {
         let mut credentials = Credentials::default();
-        credentials.add_token("t", fingerprint(b"s"), &Rules::default(), None).unwrap();
+        credentials.add_token("t", fingerprint(b"s"), &Role::default(), None).unwrap();
         let pass = credentials.verify(b"Bearer s").ok().unwrap();
         let (tickets, stream) =
             (Tickets::new(None).unwrap(), Source::parse_encoded("topic/t").unwrap());

@@ -25,7 +25,7 @@ pub fn state(operation: OperationBuilder, needs: Needs, takes_ticket: bool) -> O
     let roles = match needs {
         Needs::Nothing => return operation.securities(Some([])),
         Needs::Credential => vec![None],
-        Needs::Grant(Right::See) => [Right::Send, Right::Receive, Right::Manage].map(Some).to_vec(),
+        Needs::Grant(Right::Monitor) => Right::ALL.map(Some).to_vec(),
         Needs::Grant(right) => vec![Some(right)],
     };
     let schemes = ["bearer", "basic"].into_iter().chain(takes_ticket.then_some("ticket"));

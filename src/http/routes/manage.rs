@@ -34,7 +34,7 @@ pub fn routes() -> Vec<Route> {
         operation(Get, DESTINATION, "describe", "Describe a destination")
             .options(&[Opt::Subscription, Opt::Key])
             .answer(described())
-            .to(Needs::Grant(Right::See), describe),
+            .to(Needs::Grant(Right::Monitor), describe),
         operation(Put, DESTINATION, "declare", "Create a destination, or change its settings")
             .options(&[Opt::Subscription, Opt::Selector, Opt::Key])
             .body(content::JSON, Some("Settings"))

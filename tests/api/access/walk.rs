@@ -3,7 +3,7 @@
 use super::{root, token, token_with};
 use crate::support::*;
 
-const GRANTS: [&str; 3] = ["send", "receive", "manage"];
+const GRANTS: [&str; 4] = ["send", "receive", "manage", "monitor"];
 /// Opening a route, or freeing it from grants, takes a change here too.
 const OPEN: [&str; 2] = ["/healthz", "/readyz"];
 const WITHOUT_GRANTS: [&str; 9] = [

@@ -4,7 +4,8 @@ use crate::support::*;
 
 const TOKENS: &str = "[[token]]\nname = 'all'\nsecret = 'all-secret'\n\
     send = ['queue/>', 'topic/>']\nreceive = ['queue/>', 'topic/>']\n\
-    [[token]]\nname = 'shop'\nsecret = 'shop-secret'\nsend = ['queue/shop.>']\n";
+    [[token]]\nname = 'shop'\nsecret = 'shop-secret'\nsend = ['queue/shop.>']\n\
+    [[token]]\nname = 'prometheus'\nsecret = 'prometheus-secret'\nmonitor = ['queue/>', 'topic/>']\n";
 
 async fn scrape(client: &Client) -> String {
     let text = "text/plain; version=0.0.4; charset=utf-8";
@@ -111,7 +112,9 @@ async fn metrics_show_only_what_the_caller_may_see() {
     all.at("queue/payroll").send("x").await.ok();
     gateway.get("/metrics").await.is(401);
 
-    let (whole, part) = (scrape(&all).await, scrape(&gateway.bearing("shop-secret")).await);
+    let whole = scrape(&gateway.bearing("prometheus-secret")).await;
+    let part = scrape(&gateway.bearing("shop-secret")).await;
+    assert!(scrape(&all).await.contains("journal_bytes"));
     assert!(part.contains("queue/shop.orders"));
     for hidden in ["payroll", "request_duration", "sync_duration", "journal_bytes"] {
         assert!(whole.contains(hidden) && !part.contains(hidden), "{hidden}");

@@ -1,10 +1,10 @@
 //! Who hears a topic: durable subscriptions, and live listeners.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{QueueId, State};
-use crate::message::{Message, Pattern, Text};
+use crate::message::{Message, Pattern, PatternMap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hearer {
@@ -13,46 +13,29 @@ pub enum Hearer {
 }
 
 #[derive(Default)]
-pub struct Audience {
-    exact: BTreeMap<Text, (Pattern, BTreeSet<Hearer>)>,
-    /// Each of these is tried on every message.
-    wild: BTreeMap<Text, (Pattern, BTreeSet<Hearer>)>,
-}
+pub struct Audience(PatternMap<BTreeSet<Hearer>>);
 
 impl Audience {
-    fn table(&mut self, pattern: &Pattern) -> &mut BTreeMap<Text, (Pattern, BTreeSet<Hearer>)> {
-        if pattern.has_wildcards() { &mut self.wild } else { &mut self.exact }
-    }
-
     pub fn add(&mut self, pattern: &Pattern, hearer: Hearer) {
-        let entry = self.table(pattern).entry(Text::new(&**pattern));
-        entry.or_insert_with(|| (pattern.clone(), BTreeSet::new())).1.insert(hearer);
+        self.0.get_or_default(pattern).insert(hearer);
     }
 
     pub fn remove(&mut self, pattern: &Pattern, hearer: Hearer) {
-        let table = self.table(pattern);
-        if let Some((_, hearers)) = table.get_mut(&**pattern) {
-            hearers.remove(&hearer);
-            if hearers.is_empty() {
-                table.remove(&**pattern);
-            }
+        let hearers = self.0.get_or_default(pattern);
+        hearers.remove(&hearer);
+        if hearers.is_empty() {
+            self.0.remove(pattern);
         }
     }
 
     /// All that hear a message sent to `topic`.
     pub fn of(&self, topic: &str) -> impl Iterator<Item = Hearer> {
-        let wild = self.wild.values().filter(move |(pattern, _)| pattern.matches(topic));
-        self.exact
-            .get(topic)
-            .into_iter()
-            .chain(wild)
-            .flat_map(|(_, hearers)| hearers.iter().copied())
+        self.0.matching(topic).flatten().copied()
     }
 
     /// The subscriptions that were made with exactly this name or pattern.
     pub fn subscriptions(&self, pattern: &str) -> impl Iterator<Item = QueueId> {
-        let hearers = self.exact.get(pattern).or_else(|| self.wild.get(pattern));
-        hearers.into_iter().flat_map(|(_, hearers)| hearers).filter_map(|hearer| match hearer {
+        self.0.get(pattern).into_iter().flatten().filter_map(|hearer| match hearer {
             Hearer::Subscription(id) => Some(*id),
             Hearer::Listener(_) => None,
         })

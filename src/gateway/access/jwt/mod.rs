@@ -3,7 +3,7 @@
 mod jwks;
 mod keys;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use base64::Engine;
@@ -19,7 +19,7 @@ pub use keys::{Algorithm, Key};
 
 use super::caller::Account;
 use super::credentials::{Refusal, fingerprint};
-use super::grants::{Grants, Rules};
+use super::grants::{Grants, Role, Rules};
 use super::rate::{Meter, Rate};
 use crate::message::Timestamp;
 
@@ -41,8 +41,8 @@ pub struct Terms {
     pub algorithms: Vec<Algorithm>,
     pub subject_claim: String,
     /// For every JWT.
-    pub rules: Rules,
-    pub scopes: BTreeMap<String, Rules>,
+    pub role: Role,
+    pub scopes: BTreeMap<String, Role>,
     /// For each subject.
     pub rate: Option<Rate>,
 }
@@ -142,14 +142,14 @@ impl Terms {
         let own = Option::<Rules>::deserialize(&claims["jms"]).map_err(
             |_| r#"the JWT's jms claim is malformed; write it like {"send":["queue/orders"]}"#,
         )?;
-        let held = || ["scope", "scp"].into_iter().flat_map(|name| strings(&claims[name]));
-        let is_held = |scope: &str| held().flat_map(str::split_whitespace).any(|its| its == scope);
-        let scoped = self.scopes.iter().filter(|(scope, _)| is_held(scope)).map(|(_, rules)| rules);
-        let mut grants = Grants::default();
-        for rules in scoped.chain([&self.rules]).chain(&own) {
-            grants.add(rules, subject).map_err(|error| format!("the JWT's jms claim: {error}"))?;
-        }
-        Ok(grants)
+        let own = Role::try_from(own.unwrap_or_default())
+            .map_err(|error| format!("the JWT's jms claim: {error}"))?;
+        let scopes: BTreeSet<_> = ["scope", "scp"]
+            .into_iter()
+            .flat_map(|name| strings(&claims[name]).flat_map(str::split_whitespace))
+            .collect();
+        let scoped = scopes.into_iter().filter_map(|scope| self.scopes.get(scope));
+        Ok(Grants::of(scoped.chain([&self.role, &own]), subject))
     }
 }
 
