@@ -1,8 +1,8 @@
 //! jmsgate: the JMS messaging model over plain HTTP.
 //!
 //! Each module imports only from those listed after it: `cli`, `client`, `http`, `gateway`,
-//! `broker`, `wire`, `selector`, `message`, `metrics`, `error`. `docs/architecture.md` follows a message
-//! through them.
+//! `broker`, `wire`, `selector`, `message`, `metrics`, `offload`, `error`. `docs/architecture.md`
+//! follows a message through them.
 
 pub mod broker;
 pub mod cli;
@@ -12,5 +12,6 @@ pub mod gateway;
 pub mod http;
 pub mod message;
 pub mod metrics;
+mod offload;
 pub mod selector;
 pub mod wire;

@@ -4,6 +4,7 @@
 //! [`Timings`] cost anything.
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -74,7 +75,8 @@ pub enum Reading {
     },
 }
 
-pub type Labels = Vec<(&'static str, String)>;
+/// Shared, since a destination has a series in each of many metrics.
+pub type Labels = Arc<[(&'static str, String)]>;
 
 #[derive(Debug)]
 pub struct Metric {
@@ -87,7 +89,7 @@ pub struct Metric {
 
 impl Metric {
     pub fn single(name: &'static str, about: &'static str, reading: Reading) -> Self {
-        Self { name, about, series: vec![(Labels::new(), reading)] }
+        Self { name, about, series: vec![(Labels::default(), reading)] }
     }
 
     pub fn gauge(name: &'static str, about: &'static str, value: u64) -> Self {
@@ -105,7 +107,8 @@ impl Collector for Metric {
         };
         let mut family = encoder.encode_descriptor(self.name, self.about, None, kind)?;
         self.series.iter().try_for_each(|(labels, reading)| {
-            let mut series = family.encode_family(labels)?;
+            let labels = &labels[..];
+            let mut series = family.encode_family(&labels)?;
             match reading {
                 Reading::Gauge(value) => series.encode_gauge(value),
                 Reading::Counter(count) => ConstCounter::new(*count).encode(series),

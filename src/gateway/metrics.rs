@@ -11,7 +11,8 @@ use crate::broker::{Depth, Description, List, Totals};
 use crate::error::Result;
 use crate::message::Source;
 use crate::metrics::Reading::{Counter, Gauge};
-use crate::metrics::{Labels, Metric, Reading};
+use crate::metrics::{self, Labels, Metric, Reading};
+use crate::offload::on_another_thread;
 
 /// How many destinations to look at before other requests get a turn.
 const STEP: usize = 1000;
@@ -60,6 +61,15 @@ impl Row {
     }
 }
 
+fn columns(mut rows: Vec<Row>) -> [Metric; COLUMNS.len()] {
+    rows.sort_unstable_by(|a, b| a.source.cmp(&b.source));
+    let labels: Vec<_> = rows.iter().map(Row::labels).collect();
+    COLUMNS.map(|(name, about, read)| {
+        let series = labels.iter().cloned().zip(rows.iter().map(read)).collect();
+        Metric { name, about, series }
+    })
+}
+
 #[derive(Default)]
 struct Survey {
     rows: Vec<Row>,
@@ -81,16 +91,16 @@ impl Survey {
 }
 
 impl Gateway {
-    /// Of at most `most` destinations. `traffic` and the broker's own metrics sum up the use of
-    /// every destination, so only a caller who may see them all gets those.
-    pub async fn metrics(&self, caller: &Caller, most: usize, traffic: Metric) -> Vec<Metric> {
+    /// Their text, for at most `most` destinations. `traffic` and the broker's own metrics sum up
+    /// the use of every destination, so only a caller who may see them all gets those.
+    pub async fn metrics(&self, caller: &Caller, most: usize, traffic: Metric) -> Result<String> {
         let survey = timeout(LISTING_TIME, self.survey(caller, most)).await;
         let survey = survey.ok().and_then(Result::ok);
         let listed = survey.is_some();
         let Survey { rows, omitted } = survey.unwrap_or_default();
 
         let capabilities = self.capabilities();
-        let identity = vec![("version", capabilities.version), ("broker", capabilities.broker)];
+        let identity = [("version", capabilities.version), ("broker", capabilities.broker)].into();
         let mut metrics = vec![
             Metric {
                 name: "info",
@@ -101,15 +111,15 @@ impl Gateway {
             Metric::gauge("destinations_listed", "1 if the broker listed them.", listed.into()),
             Metric::gauge("destinations_omitted", "Those past the limit.", omitted as u64),
         ];
-        metrics.extend(COLUMNS.map(|(name, about, read)| {
-            let series = rows.iter().map(|row| (row.labels(), read(row))).collect();
-            Metric { name, about, series }
-        }));
         if caller.require_everywhere(Right::Monitor).is_ok() {
             metrics.push(traffic);
             metrics.extend(self.broker.metrics());
         }
-        metrics
+        on_another_thread(move || {
+            metrics.extend(columns(rows));
+            Ok(metrics::write(metrics))
+        })
+        .await
     }
 
     async fn survey(&self, caller: &Caller, most: usize) -> Result<Survey> {
@@ -125,7 +135,6 @@ impl Gateway {
             survey.keep_fullest(most);
             after = page.next;
             if after.is_none() {
-                survey.rows.sort_unstable_by(|a, b| a.source.cmp(&b.source));
                 return Ok(survey);
             }
             tokio::task::yield_now().await;

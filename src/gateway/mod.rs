@@ -6,6 +6,7 @@ mod idempotency;
 mod inbox;
 mod manage;
 mod metrics;
+mod outbound;
 mod ping;
 mod receive;
 mod reply;

@@ -13,9 +13,9 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout};
 
 use super::budget::{Budget, Share, UNIT};
-use super::call::on_another_thread;
 use crate::error::{Error, Kind, Result};
 use crate::message::format_duration;
+use crate::offload::on_another_thread;
 use crate::wire::Bound;
 
 const DRAIN_TIME: Duration = Duration::from_secs(2);

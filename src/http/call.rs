@@ -1,28 +1,23 @@
 //! A request as a handler gets it: routed, and with its options read.
 
-use std::sync::{Arc, LazyLock};
-use std::thread::available_parallelism;
+use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::Request;
 use bytes::Bytes;
 use http::request::Parts;
 use percent_encoding::percent_decode_str;
-use tokio::sync::Semaphore;
 
 use super::App;
 use super::body;
 use super::budget::Share;
 use super::connection::Exchange;
 use crate::broker::Receipt;
-use crate::error::{Kind, Result};
+use crate::error::Result;
 use crate::gateway::access::Caller;
 use crate::message::{Source, Text};
 use crate::wire::options::Opt;
 use crate::wire::{Bound, Head};
-
-/// Work on more bytes than this would hold up the thread's other connections.
-const HEAVY_BYTES: usize = 512 << 10;
 
 pub struct Call {
     pub app: Arc<App>,
@@ -94,28 +89,4 @@ impl Drop for Call {
     fn drop(&mut self) {
         self.ignore_body();
     }
-}
-
-/// Does `work` here, unless it has so many `bytes` to go through that others would have to wait.
-pub async fn compute<T: Send + 'static>(
-    bytes: usize,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    if bytes > HEAVY_BYTES { on_another_thread(work).await } else { work() }
-}
-
-pub async fn on_another_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let stopped = |_| Kind::ShuttingDown.because("the gateway is stopping; try again shortly");
-    // More threads than cores would get no more done, and each would hold its work's memory.
-    static TURNS: LazyLock<Semaphore> =
-        LazyLock::new(|| Semaphore::new(available_parallelism().map_or(1, usize::from)));
-    let turn = TURNS.acquire().await;
-    tokio::task::spawn_blocking(move || {
-        let _turn = turn;
-        work()
-    })
-    .await
-    .map_err(stopped)?
 }

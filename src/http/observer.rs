@@ -62,7 +62,7 @@ impl Observer {
         let series = self.routes.iter().flat_map(|(route, classes)| {
             let used = CLASSES.iter().zip(classes).filter(|(_, timings)| !timings.is_empty());
             used.map(|(&class, timings)| {
-                (vec![("route", route.clone()), ("status", class.to_owned())], timings.read())
+                ([("route", route.clone()), ("status", class.to_owned())].into(), timings.read())
             })
         });
         Metric {

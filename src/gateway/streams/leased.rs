@@ -17,6 +17,7 @@ use crate::gateway::Gateway;
 use crate::gateway::access::Caller;
 use crate::gateway::inbox::Visit;
 use crate::message::Source;
+use crate::offload::compute;
 use crate::wire::envelope::Envelope;
 use crate::wire::events;
 use crate::wire::options::Options;
@@ -63,7 +64,7 @@ impl LeasedStream {
             failed: false,
         });
         let deliveries = stream.receive(Duration::ZERO, Duration::ZERO).await?;
-        Ok((stream.lend(deliveries).unwrap_or(Piece::new(events::HEARTBEAT)), stream))
+        Ok((stream.lend(deliveries).await?.unwrap_or(Piece::new(events::HEARTBEAT)), stream))
     }
 
     pub async fn next(&mut self) -> Option<Piece> {
@@ -83,7 +84,7 @@ impl LeasedStream {
                 Some(received) = OptionFuture::from(self.receiving.as_mut()) => received,
             };
             self.receiving = None;
-            match received.map(|deliveries| self.lend(deliveries)) {
+            match async { self.lend(received?).await }.await {
                 Ok(None) => {}
                 Ok(piece) => return piece,
                 Err(error)
@@ -125,14 +126,13 @@ impl LeasedStream {
         })
     }
 
-    fn lend(&mut self, deliveries: Vec<Delivery>) -> Option<Piece> {
-        deliveries.first()?;
-        let bytes =
-            events::of_messages(deliveries.iter().map(|Delivery { message, count, claim }| {
-                Envelope::delivered(message, *count, Some(&claim.receipt().0))
-            }));
-        let mut claims: Vec<_> = deliveries.into_iter().map(|delivery| delivery.claim).collect();
-        for claim in &mut claims {
+    async fn lend(&mut self, deliveries: Vec<Delivery>) -> Result<Option<Piece>> {
+        if deliveries.is_empty() {
+            return Ok(None);
+        }
+        let size = deliveries.iter().map(|delivery| delivery.message.footprint()).sum();
+        let mut piece = compute(size, move || Ok(events_of(deliveries))).await?;
+        for claim in &mut piece.claims {
             // A message that was never sent must go back uncounted before `Held` could count it.
             claim.keep_alive(self.held.clone());
             let (broker, receipt) = (self.held.broker.clone(), claim.receipt().clone());
@@ -145,8 +145,16 @@ impl LeasedStream {
                 .boxed(),
             );
         }
-        Some(Piece { bytes: bytes.into(), claims })
+        Ok(Some(piece))
     }
+}
+
+fn events_of(deliveries: Vec<Delivery>) -> Piece {
+    let bytes = events::of_messages(deliveries.iter().map(|Delivery { message, count, claim }| {
+        Envelope::delivered(message, *count, Some(&claim.receipt().0))
+    }));
+    let claims = deliveries.into_iter().map(|delivery| delivery.claim).collect();
+    Piece { bytes: bytes.into(), claims }
 }
 
 /// The leases that a stream's client has not settled.

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use tokio::time::{Interval, sleep};
 
 use super::{Lapse, Piece, RETRY_PAUSE, heartbeat};
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
-use crate::gateway::topics::{Cursor, Entry, Reader, gap};
+use crate::gateway::topics::{Cursor, Reader, gap};
 use crate::message::Pattern;
 use crate::selector::Selector;
 use crate::wire::events;
@@ -44,7 +43,6 @@ impl TopicStream {
             None => options.after.as_deref().map(str::parse).transpose()?.map(Ok),
         };
         let mut reader = gateway.reader(&topics).await?;
-        reader.will_stream();
         let resumed = after.map_or(Ok(()), |after| reader.seek(after?));
         let mut stream = Box::new(Self {
             gateway: gateway.clone(),
@@ -74,19 +72,18 @@ impl TopicStream {
                 _ = self.heartbeat.tick() => return Some(self.beat()),
                 () = self.reader.more() => {}
             }
-            match self.reader.take(self.selector.as_ref(), PIECE_MESSAGES, PIECE_BYTES) {
+            match self.reader.take(self.selector.as_ref(), PIECE_MESSAGES, PIECE_BYTES).await {
                 Ok(entries) => {
                     let entries = self.gateway.without_pings(entries);
                     if let Some(last) = entries.last() {
                         self.told = last.cursor;
-                        return Some(Piece::new(joined(&entries)));
+                        return self.reader.events(entries).await.ok().map(Piece::new);
                     }
                 }
                 Err(gap) if !self.reader.is_closed() => return Some(self.announce(gap)),
                 Err(_) if self.gateway.stopping.is_cancelled() => return None,
                 Err(gap) => match Box::pin(self.gateway.reader(&self.topics)).await {
                     Ok(reader) => {
-                        reader.will_stream();
                         self.reader = reader;
                         return Some(self.announce(gap));
                     }
@@ -111,12 +108,4 @@ impl TopicStream {
         self.told = self.reader.cursor();
         Piece::new(events::of_gap(self.told, gap))
     }
-}
-
-fn joined(entries: &[Arc<Entry>]) -> Bytes {
-    if let [only] = entries {
-        return only.event().into_owned();
-    }
-    let events: Vec<_> = entries.iter().map(|entry| entry.event()).collect();
-    events.iter().map(|event| &event[..]).collect::<Vec<_>>().concat().into()
 }

@@ -9,7 +9,7 @@ use tokio::task::yield_now;
 use tokio::time::{Instant, interval_at, sleep};
 
 use super::shelf::Shelf;
-use super::window::{Entry, Window};
+use super::window::Window;
 use crate::broker::{Guard, Sink};
 use crate::error::Result;
 
@@ -37,9 +37,15 @@ async fn tend(shelf: &Mutex<Shelf>, window: &Arc<Window>) {
     let mut ageing = interval_at(Instant::now() + AGEING_PERIOD, AGEING_PERIOD);
     loop {
         tokio::select! {
-            _ = ageing.tick() => shelf.lock().age(window),
+            _ = ageing.tick() => age(shelf, window).await,
             () = window.arrival.notified() => wake_readers(window).await,
         }
+    }
+}
+
+async fn age(shelf: &Mutex<Shelf>, window: &Arc<Window>) {
+    while !shelf.lock().age(window) {
+        yield_now().await;
     }
 }
 
@@ -56,14 +62,9 @@ async fn wake_readers(window: &Window) {
 pub fn sink(shelf: Arc<Mutex<Shelf>>, window: Arc<Window>) -> Sink {
     // A broker that loses the feed drops the sink, and so ends the window.
     let end_on_drop = window.ending.clone().drop_guard();
-    // Keeps publishers in order without holding up readers while an event is written.
-    let last = Mutex::new(window.cursor(0));
     Arc::new(move |message| {
         let _ = &end_on_drop;
-        let mut cursor = last.lock();
-        cursor.position += 1;
-        let entry = Entry::new(message.clone(), *cursor, window.streamed.load(Relaxed));
-        shelf.lock().push(&window, entry);
+        shelf.lock().push(&window, message.clone());
         window.arrival.notify_one();
     })
 }

@@ -59,10 +59,7 @@ impl Windows {
             let listening = listen(keeper::sink(self.0.clone(), window.clone()));
             tokio::spawn(keeper::keep(self.0.clone(), window.clone(), listening));
         }
-        let position = window.log.read().end();
-        let reader = Reader { shelf: self.0.clone(), window, position };
-        reader.window.fed.wait().await.clone()?;
-        Ok(reader)
+        Reader::at_end(self.0.clone(), window).await
     }
 }
 
@@ -129,7 +126,7 @@ impl Gateway {
         let deadline = Instant::now() + options.wait.unwrap_or(DEFAULT_WAIT);
         let (selector, max) = (options.selector.as_ref(), options.max.unwrap_or(1));
         loop {
-            let entries = match reader.take(selector, max, PAGE_BYTES) {
+            let entries = match reader.take(selector, max, PAGE_BYTES).await {
                 Err(_) if self.stopping.is_cancelled() => return Ok(Vec::new()),
                 entries => self.without_pings(entries?),
             };

@@ -1,24 +1,30 @@
 //! One receive's or stream's way through a window. It holds nothing but its place.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
+use tokio::task::yield_now;
 
 use super::Cursor;
 use super::shelf::Shelf;
 use super::window::{Entry, Window};
 use crate::error::{Error, Kind, Result};
 use crate::message::Timestamp;
+use crate::offload::compute;
 use crate::selector::Selector;
 
-/// How many messages one step looks at, so that a selector which matches none holds nobody up.
+/// How many messages a selector is tried on before the reader's caller hears from it.
 const STEP: usize = 256;
+/// How long a reader that is behind goes on before other requests get a turn.
+const TURN: Duration = Duration::from_micros(200);
 
 pub struct Reader {
-    pub(super) shelf: Arc<Mutex<Shelf>>,
-    pub(super) window: Arc<Window>,
-    pub(super) position: u64,
+    shelf: Arc<Mutex<Shelf>>,
+    window: Arc<Window>,
+    position: u64,
+    turn_began: Instant,
 }
 
 pub fn gap() -> Error {
@@ -30,6 +36,14 @@ pub fn gap() -> Error {
 }
 
 impl Reader {
+    /// At the end of a window that the shelf has already counted it for, once that is being fed.
+    pub(super) async fn at_end(shelf: Arc<Mutex<Shelf>>, window: Arc<Window>) -> Result<Self> {
+        let position = window.log.read().end();
+        let reader = Self { shelf, window, position, turn_began: Instant::now() };
+        reader.window.fed.wait().await.clone()?;
+        Ok(reader)
+    }
+
     pub fn cursor(&self) -> Cursor {
         self.window.cursor(self.position)
     }
@@ -40,11 +54,7 @@ impl Reader {
             return Err(gap());
         }
         self.position = cursor.position;
-        self.take(None, 0, 0).map(drop)
-    }
-
-    pub fn will_stream(&self) {
-        self.window.streamed.store(true, Relaxed);
+        self.ahead(0).map(drop)
     }
 
     pub fn is_closed(&self) -> bool {
@@ -57,46 +67,76 @@ impl Reader {
     }
 
     /// Resolves when [`Self::take`] has something to look at or to report.
-    pub async fn more(&self) {
-        let woken = self.window.wake_readers.notified();
-        if self.is_at_end() { woken.await } else { tokio::task::coop::consume_budget().await }
+    pub async fn more(&mut self) {
+        let window = self.window.clone();
+        let woken = window.wake_readers.notified();
+        if self.is_at_end() {
+            woken.await;
+            self.turn_began = Instant::now();
+        } else {
+            self.take_turns().await;
+        }
     }
 
-    /// Takes one step, and returns the messages that are wanted. `max_bytes` bounds those after the
-    /// first. After an error the reader is at the oldest message, unless its window is closed.
-    pub fn take(
+    async fn take_turns(&mut self) {
+        if self.turn_began.elapsed() > TURN {
+            yield_now().await;
+            self.turn_began = Instant::now();
+        }
+    }
+
+    /// Takes one step, and returns the messages that are wanted. Only a single one may pass
+    /// `max_bytes`. After an error the reader is at the oldest message, unless its window is closed.
+    pub async fn take(
         &mut self,
         selector: Option<&Selector>,
         max_messages: usize,
         max_bytes: usize,
     ) -> Result<Vec<Arc<Entry>>> {
-        let log = self.window.log.read();
-        if log.closed || self.position < log.start {
-            self.position = self.position.max(log.start);
-            return Err(gap());
-        }
-        let ahead = log.entries.range((self.position - log.start) as usize..);
         let step = if selector.is_some() { STEP.max(max_messages) } else { max_messages };
-        let mut entries: Vec<_> = ahead.take(step).cloned().collect();
-        drop(log);
-
-        let (mut count, mut bytes, mut full) = (0, 0, false);
-        entries.retain(|entry| {
-            let message = &entry.message;
-            full |= count == max_messages || count > 0 && bytes + message.footprint() > max_bytes;
-            if full {
-                return false;
+        let (mut wanted, mut bytes) = (Vec::new(), 0);
+        for entry in self.ahead(step)? {
+            let (message, size) = (&entry.message, entry.message.footprint());
+            if wanted.len() == max_messages || !wanted.is_empty() && bytes + size > max_bytes {
+                break;
             }
             self.position += 1;
             let expired = message.expires.is_some() && message.is_expired(Timestamp::now());
-            let wanted = !expired && selector.is_none_or(|selector| selector.matches(message, 1));
-            if wanted {
-                bytes += if count > 0 { message.footprint() } else { 0 };
-                count += 1;
+            if !expired && selector.is_none_or(|selector| selector.matches(message, 1)) {
+                bytes += size;
+                wanted.push(entry);
             }
-            wanted
-        });
-        Ok(entries)
+            if selector.is_some() {
+                self.take_turns().await;
+            }
+        }
+        Ok(wanted)
+    }
+
+    fn ahead(&mut self, most: usize) -> Result<Vec<Arc<Entry>>> {
+        let log = self.window.log.read();
+        let ahead = log.after(self.position).map(|ahead| ahead.take(most).cloned().collect());
+        self.position = self.position.max(log.start);
+        ahead.ok_or_else(gap)
+    }
+
+    /// The events of `entries`, one after the other.
+    pub async fn events(&self, entries: Vec<Arc<Entry>>) -> Result<Bytes> {
+        let unwritten = entries.iter().filter(|entry| entry.event.get().is_none());
+        let bytes = unwritten.map(|entry| entry.message.footprint()).sum();
+        let (shelf, window) = (self.shelf.clone(), self.window.clone());
+        compute(bytes, move || {
+            for entry in entries.iter().filter(|entry| entry.event.get().is_none()) {
+                entry.event.get_or_init(|| entry.write_event());
+                shelf.lock().count(&window, entry.cursor.position);
+            }
+            let events = entries.iter().filter_map(|entry| entry.event.get());
+            Ok(match &entries[..] {
+                [only] => only.event.get().cloned().unwrap_or_default(),
+                _ => events.map(|event| &event[..]).collect::<Vec<_>>().concat().into(),
+            })
+        })
+        .await
     }
 }
 

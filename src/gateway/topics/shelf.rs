@@ -1,20 +1,22 @@
 //! All windows, and the two limits that they share.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use foldhash::HashMap;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::window::{Entry, Log, Window};
+use super::window::{Log, Window};
 use crate::error::{Kind, Result};
-use crate::message::Pattern;
+use crate::message::{Message, Pattern};
 
 /// How long a window keeps a message, and how long it outlives its last reader.
 pub const RETENTION: Duration = Duration::from_secs(15 * 60);
+/// How many messages are freed before other requests get a turn.
+const AGEING_STEP: usize = 2000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct TopicLimits {
@@ -34,6 +36,9 @@ pub struct Shelf {
     limits: TopicLimits,
     pub mark: &'static str,
     bytes: usize,
+    /// The window and position of the last message to come. It is counted only when the next one
+    /// does, so that one of any size reaches the readers who wait for it.
+    newest: (Weak<Window>, u64),
     open: HashMap<Pattern, Arc<Window>>,
     /// Those that hold anything, by their bytes and id.
     by_size: BTreeMap<(usize, u64), Arc<Window>>,
@@ -85,33 +90,45 @@ impl Shelf {
         }
     }
 
-    /// The newest message is over and above the budget, so that one of any size reaches the
-    /// readers who wait for it. The largest window gives way, so a busy topic spares quiet ones.
-    pub fn push(&mut self, window: &Arc<Window>, entry: Entry) {
+    pub fn push(&mut self, window: &Arc<Window>, message: Arc<Message>) {
+        let mut log = window.log.write();
+        let position = log.end() + 1;
+        log.push(message, window.cursor(position));
+        drop(log);
+        let before = std::mem::replace(&mut self.newest, (Arc::downgrade(window), position));
+        if let Some(window) = before.0.upgrade() {
+            self.count(&window, before.1);
+        }
+    }
+
+    /// Counts the entry just before `position` as it is now, and makes room for it. The largest
+    /// window gives way, so a busy topic spares quiet ones.
+    pub fn count(&mut self, window: &Arc<Window>, position: u64) {
+        if (self.newest.0.as_ptr(), self.newest.1) != (Arc::as_ptr(window), position) {
+            self.change(window, |log| log.count(position));
+        }
         while self.bytes > self.limits.bytes
             && let Some(largest) = self.by_size.values().next_back().cloned()
         {
             self.change(&largest, Log::drop_oldest);
         }
-        self.change(window, |log| log.push(entry));
     }
 
-    /// Drops what has been kept for long enough, which may be the whole window.
-    pub fn age(&mut self, window: &Arc<Window>) {
-        if self.unread_since.get(&window.id).is_some_and(|since| since.elapsed() >= RETENTION) {
-            return self.close(window);
+    /// Drops some of what has been kept for long enough, which may be the whole window. Says
+    /// whether it is done.
+    pub fn age(&mut self, window: &Arc<Window>) -> bool {
+        let since = self.unread_since.get(&window.id);
+        let abandoned = since.is_some_and(|since| since.elapsed() >= RETENTION);
+        let age = if abandoned { Duration::ZERO } else { RETENTION };
+        let done = self.change(window, |log| log.drop_aged(age, AGEING_STEP));
+        if done && abandoned {
+            self.close(window);
         }
-        self.change(window, |log| {
-            while log.entries.front().is_some_and(|entry| entry.heard.elapsed() >= RETENTION) {
-                log.drop_oldest();
-            }
-            log.entries.shrink_to(2 * log.entries.len());
-        });
+        done
     }
 
     pub fn close(&mut self, window: &Arc<Window>) {
-        let closed = Log { closed: true, ..Log::default() };
-        if !self.change(window, |log| std::mem::replace(log, closed)).closed {
+        if !self.change(window, |log| std::mem::replace(log, Log::closed())).closed {
             self.open.remove(&window.topics);
             self.unlist_as_unread(window);
             window.ending.cancel();

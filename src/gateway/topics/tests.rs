@@ -39,8 +39,9 @@ impl Rig {
     }
 }
 
-fn sizes(reader: &mut Reader) -> Result<Vec<usize>> {
-    let entries = reader.take(None, 1000, usize::MAX)?;
+async fn sizes(reader: &mut Reader) -> Result<Vec<usize>> {
+    let entries = reader.take(None, 1000, usize::MAX).await?;
+    reader.events(entries.clone()).await?;
     Ok(entries.iter().map(|entry| entry.message.body.len()).collect())
 }
 
@@ -51,12 +52,12 @@ async fn a_message_is_kept_for_fifteen_minutes() {
     rig.publish("t", 1);
     sleep(15 * MINUTE - Duration::from_secs(1)).await;
     rig.publish("t", 2);
-    assert_eq!(sizes(&mut prompt), Ok(vec![1, 2]));
+    assert_eq!(sizes(&mut prompt).await, Ok(vec![1, 2]));
     sleep(MINUTE).await;
-    assert_eq!(sizes(&mut late), Err(gap()));
-    assert_eq!(sizes(&mut late), Ok(vec![2]));
+    assert_eq!(sizes(&mut late).await, Err(gap()));
+    assert_eq!(sizes(&mut late).await, Ok(vec![2]));
     sleep(60 * MINUTE).await;
-    assert_eq!(sizes(&mut prompt), Ok(vec![]), "a reader that missed nothing finds no gap");
+    assert_eq!(sizes(&mut prompt).await, Ok(vec![]), "a reader that missed nothing finds no gap");
     assert_eq!(rig.windows_and_bytes(), (1, 0));
 }
 
@@ -81,7 +82,7 @@ async fn a_feed_that_the_broker_lost_is_a_gap() {
     let mut reader = rig.open("t").await.unwrap();
     rig.sinks.clear();
     reader.more().await;
-    assert_eq!(sizes(&mut reader), Err(gap()));
+    assert_eq!(sizes(&mut reader).await, Err(gap()));
     assert_eq!(rig.open("t").await.unwrap().seek(reader.cursor()), Err(gap()));
 }
 
@@ -95,16 +96,37 @@ async fn a_feed_that_never_started_leaves_nothing_behind() {
 }
 
 #[tokio::test]
-async fn the_budget_is_passed_by_one_message_at_most() {
+async fn only_the_newest_message_is_beyond_the_budget() {
     let mut rig = Rig::new(100_000, 2);
     let (mut quiet, mut busy) = (rig.open("q").await.unwrap(), rig.open("b").await.unwrap());
-    busy.will_stream();
     rig.publish("q", 10);
     let mut random = fastrand::Rng::with_seed(1);
     for size in std::iter::repeat_with(|| 1 << random.u32(0..19)).take(300) {
         rig.publish("b", size);
-        assert_eq!(sizes(&mut busy), Ok(vec![size]));
-        assert!(rig.windows_and_bytes().1 <= 100_000 + 2 * size + 2000);
+        assert_eq!(sizes(&mut busy).await, Ok(vec![size]));
+        assert!(rig.windows_and_bytes().1 <= 100_000);
     }
-    assert_eq!(sizes(&mut quiet), Ok(vec![10]));
+    assert_eq!(sizes(&mut quiet).await, Ok(vec![10]));
+}
+
+#[tokio::test]
+async fn the_events_that_a_late_stream_writes_count_and_cost_it_no_message() {
+    let mut rig = Rig::new(1 << 20, 1);
+    let mut late = rig.open("t").await.unwrap();
+    (0..100).for_each(|_| rig.publish("t", 9000));
+    let before = rig.windows_and_bytes().1;
+    for _ in 0..100 {
+        let entries = late.take(None, 1, 0).await.unwrap();
+        assert!(late.events(entries).await.unwrap().len() > 9000);
+        assert!((before + 1..=1 << 20).contains(&rig.windows_and_bytes().1));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_ages_out_whole() {
+    let mut rig = Rig::new(1 << 30, 1);
+    let _reader = rig.open("t").await.unwrap();
+    (0..5000).for_each(|_| rig.publish("t", 1));
+    sleep(15 * MINUTE + Duration::from_secs(1)).await;
+    assert_eq!(rig.windows_and_bytes(), (1, 0));
 }

@@ -1,9 +1,9 @@
 //! The recent messages of one topic name or pattern.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::RwLock;
@@ -24,8 +24,6 @@ pub struct Window {
     /// Changed only through the shelf, which counts its bytes.
     pub log: RwLock<Log>,
     pub readers: AtomicUsize,
-    /// An event stream has read it, so it pays to write each event ahead of the readers.
-    pub streamed: AtomicBool,
     /// Whether the broker has started to feed it.
     pub fed: SetOnce<Result<()>>,
     /// Wakes the keeper, which decides when to wake the readers.
@@ -47,7 +45,6 @@ impl Window {
             topics,
             log: RwLock::default(),
             readers: AtomicUsize::new(0),
-            streamed: AtomicBool::new(false),
             fed: SetOnce::new(),
             arrival: Notify::new(),
             wake_readers: Notify::new(),
@@ -60,29 +57,63 @@ impl Window {
 pub struct Log {
     /// How many messages have been dropped from the front.
     pub start: u64,
-    pub entries: VecDeque<Arc<Entry>>,
+    /// Each with what it adds to `bytes`.
+    entries: VecDeque<(Arc<Entry>, usize)>,
     pub bytes: usize,
     /// It is empty for good, and later messages go unheard.
     pub closed: bool,
 }
 
 impl Log {
+    pub fn closed() -> Self {
+        Self { closed: true, ..Self::default() }
+    }
+
     pub fn end(&self) -> u64 {
         self.start + self.entries.len() as u64
     }
 
-    pub fn push(&mut self, entry: Entry) {
+    /// The entries after `position`, or None if that is no longer kept.
+    pub fn after(&self, position: u64) -> Option<impl Iterator<Item = &Arc<Entry>>> {
+        let passed = position.checked_sub(self.start).filter(|_| !self.closed)?;
+        Some(self.entries.range(passed as usize..).map(|(entry, _)| entry))
+    }
+
+    /// The entry adds nothing to `bytes` until it is counted.
+    pub fn push(&mut self, message: Arc<Message>, cursor: Cursor) {
         if !self.closed {
-            self.bytes += entry.footprint();
-            self.entries.push_back(Arc::new(entry));
+            let (heard, answered, event) = (Instant::now(), false.into(), OnceLock::new());
+            let entry = Entry { message, cursor, heard, answered, event };
+            self.entries.push_back((Arc::new(entry), 0));
+        }
+    }
+
+    /// Brings `bytes` up to date with the entry just before `position`, if that is still kept.
+    pub fn count(&mut self, position: u64) {
+        let index = position.checked_sub(self.start + 1);
+        if let Some((entry, bytes)) = index.and_then(|index| self.entries.get_mut(index as usize)) {
+            let now = entry.footprint();
+            self.bytes += now - std::mem::replace(bytes, now);
         }
     }
 
     pub fn drop_oldest(&mut self) {
-        if let Some(entry) = self.entries.pop_front() {
-            self.bytes -= entry.footprint();
+        if let Some((_, bytes)) = self.entries.pop_front() {
+            self.bytes -= bytes;
             self.start += 1;
         }
+    }
+
+    /// Drops up to `most` entries that are at least `age` old, and says whether that was all of them.
+    pub fn drop_aged(&mut self, age: Duration, most: usize) -> bool {
+        let now = Instant::now();
+        let oldest = self.entries.iter().take(most);
+        let aged = oldest.take_while(|(entry, _)| now - entry.heard >= age).count();
+        (0..aged).for_each(|_| self.drop_oldest());
+        if self.entries.capacity() > 4 * self.entries.len() {
+            self.entries.shrink_to(2 * self.entries.len());
+        }
+        aged < most
     }
 }
 
@@ -91,37 +122,26 @@ pub struct Entry {
     pub message: Arc<Message>,
     /// The place just after it.
     pub cursor: Cursor,
-    pub(super) heard: Instant,
+    heard: Instant,
     /// If it is a ping, one reply speaks for all readers.
     pub(super) answered: AtomicBool,
-    event: Option<Bytes>,
+    /// Written by the first stream that needs it, for all of them.
+    pub(super) event: OnceLock<Bytes>,
 }
 
 impl Entry {
-    pub(super) fn new(message: Arc<Message>, cursor: Cursor, streamed: bool) -> Self {
-        let mut entry =
-            Self { message, cursor, heard: Instant::now(), answered: false.into(), event: None };
-        entry.event = streamed.then(|| entry.write_event());
-        entry
-    }
-
     /// `cursor` is the text of its own.
     pub fn envelope<'a>(&'a self, cursor: &'a str) -> Envelope<'a> {
         Envelope { cursor: Some(cursor), ..Envelope::delivered(&self.message, 1, None) }
     }
 
-    /// Its event, which all streams share unless it was heard before the first of them.
-    pub fn event(&self) -> Cow<'_, Bytes> {
-        self.event.as_ref().map_or_else(|| Cow::Owned(self.write_event()), Cow::Borrowed)
-    }
-
-    fn write_event(&self) -> Bytes {
+    pub(super) fn write_event(&self) -> Bytes {
         let event = events::of_messages([self.envelope(&self.cursor.to_string())].into_iter());
         // Without spare capacity, so that the budget counts all that it takes.
         event.into_boxed_slice().into()
     }
 
-    pub(super) fn footprint(&self) -> usize {
-        size_of::<Self>() + self.message.footprint() + self.event.as_ref().map_or(0, Bytes::len)
+    fn footprint(&self) -> usize {
+        size_of::<Self>() + self.message.footprint() + self.event.get().map_or(0, Bytes::len)
     }
 }

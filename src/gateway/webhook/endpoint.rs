@@ -1,20 +1,18 @@
 //! One POST to a webhook's URL, and what its answer means.
 
-use std::error::Error as _;
-use std::iter::successors;
 use std::time::{Duration, SystemTime};
 
-use bytes::{Bytes, BytesMut};
 use http::StatusCode;
 use http::header::RETRY_AFTER;
-use reqwest::redirect::Policy;
 use reqwest::{Client, Response, Url};
 
 use super::health::Fault;
 use super::{SigningSecret, WebhookConfig};
 use crate::broker::Delivery;
 use crate::error::{Error, Kind};
+use crate::gateway::outbound::{client_for, explain, read};
 use crate::message::{Address, Timestamp};
+use crate::offload::compute;
 use crate::wire::envelope::Envelope;
 use crate::wire::options::Opt;
 use crate::wire::{Draft, Head, Limits, Submission, headers};
@@ -43,37 +41,36 @@ pub struct Failure {
 
 impl Endpoint {
     pub fn new(config: &WebhookConfig, limits: Limits) -> Result<Self, String> {
-        let builder = Client::builder()
-            .user_agent(concat!("jmsgate/", env!("CARGO_PKG_VERSION")))
-            .redirect(Policy::none())
+        let builder = client_for(&config.url, config.timeout)
             .no_proxy()
-            .timeout(config.timeout)
             // Shorter, so that a host that is away is told apart from a slow answer.
             .connect_timeout(LONGEST_CONNECT.min(config.timeout / 2))
             .pool_idle_timeout(IDLE_CONNECTION);
-        // Plain HTTP has to work on a system that has no root certificates.
-        let builder =
-            if config.url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
         let client = builder.build().map_err(explain)?;
         Ok(Self { client, url: config.url.clone(), secret: config.secret.clone(), limits })
     }
 
     /// Returns the reply, if the message asks for one.
     pub async fn post(&self, delivery: &Delivery, id: &str) -> Result<Option<Draft>, Failure> {
-        let envelope = Envelope::delivered(&delivery.message, delivery.count, None);
-        let (headers, body) = match headers::of_message(envelope, self.limits.response_header_bytes)
-        {
-            Some(headers) => (headers, delivery.message.body.clone()),
-            None => (headers::of_envelope(envelope), envelope.to_json().into()),
-        };
-        let timestamp = Timestamp::now().0 / 1000;
-        let mut request = self.client.post(self.url.clone()).headers(headers);
-        request = request.header("webhook-id", id).header("webhook-timestamp", timestamp);
-        if let Some(secret) = &self.secret {
-            request = request.header("webhook-signature", secret.sign(id, timestamp, &body));
-        }
-        // Some servers refuse a POST that has no length, and an empty body would get none.
-        let response = request.header("content-length", body.len()).body(body).send().await?;
+        let (message, count, id) = (delivery.message.clone(), delivery.count, id.to_owned());
+        let (request, secret) = (self.client.post(self.url.clone()), self.secret.clone());
+        let header_room = self.limits.response_header_bytes;
+        let request = compute(message.footprint(), move || {
+            let envelope = Envelope::delivered(&message, count, None);
+            let (headers, body) = match headers::of_message(envelope, header_room) {
+                Some(headers) => (headers, message.body.clone()),
+                None => (headers::of_envelope(envelope), envelope.to_json().into()),
+            };
+            let timestamp = Timestamp::now().0 / 1000;
+            let mut request = request.headers(headers);
+            request = request.header("webhook-id", &id).header("webhook-timestamp", timestamp);
+            if let Some(secret) = secret {
+                request = request.header("webhook-signature", secret.sign(&id, timestamp, &body));
+            }
+            // Some servers refuse a POST that has no length, and an empty body would get none.
+            Ok(request.header("content-length", body.len()).body(body))
+        });
+        let response = request.await?.send().await?;
 
         let failure = Failure::of_status(&response);
         if let (None, Some(reply_to)) = (&failure, &delivery.message.reply_to) {
@@ -94,19 +91,10 @@ impl Endpoint {
         let bound = self.limits.message();
         let body = read(response, bound.most).await?;
         bound.check(body.len())?;
-        Ok(Submission::of_send(to, &head, body, &self.limits)?.drafts.pop())
+        let limits = self.limits;
+        let reply = compute(body.len(), move || Submission::of_send(to, &head, body, &limits));
+        Ok(reply.await?.drafts.pop())
     }
-}
-
-/// Stops at the first chunk that goes past `most`.
-async fn read(mut response: Response, most: usize) -> reqwest::Result<Bytes> {
-    let mut body = BytesMut::new();
-    while body.len() <= most
-        && let Some(chunk) = response.chunk().await?
-    {
-        body.extend_from_slice(&chunk);
-    }
-    Ok(body.freeze())
 }
 
 impl Failure {
@@ -152,13 +140,6 @@ impl From<Error> for Failure {
         let why = format!("its response cannot be a reply: {:?}", error.detail);
         Self { fault: Fault::Unclear, retry_after: None, why }
     }
-}
-
-/// The innermost cause. The URL is left out, since any part of it may be a credential.
-fn explain(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let cause = successors(error.source(), |cause| (*cause).source()).last();
-    cause.map_or_else(|| error.to_string(), ToString::to_string)
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ pub use signature::SigningSecret;
 
 use super::access::{Caller, Right};
 use super::{Action, Gateway};
-use crate::broker::{Commit, Delivery, Receipt, Receive, SettingsChange, Settlement};
+use crate::broker::{Commit, Delivery, Receipt, Receive, SettingsChange};
 use crate::error::{Error, Kind, Result};
 use crate::message::{MessageId, Source, Timestamp};
 use crate::wire::options::Options;
@@ -194,10 +194,8 @@ impl Webhook {
     }
 
     async fn release(&self, receipt: &Receipt, Verdict { count, delay }: Verdict) -> Result<()> {
-        let release = Settlement::Release { delay, count };
-        let failure =
-            self.gateway.broker.settle(std::slice::from_ref(receipt), release).await?.pop();
-        failure.map_or(Ok(()), |(_, error)| Err(error))
+        let options = Options { delay, count: Some(count), ..Options::default() };
+        self.gateway.settle_one(receipt.clone(), Action::Release, &options).await
     }
 
     fn note_success(&self) {

@@ -13,9 +13,10 @@ use super::forward::pass_on;
 use super::{Cluster, GREETING, HANDOVER, Location};
 use crate::broker::mark;
 use crate::error::{Kind, Result};
-use crate::http::call::{Call, compute};
+use crate::http::call::Call;
 use crate::http::respond;
 use crate::message::{Address, Source};
+use crate::offload::compute;
 use crate::wire::{Submission, headers, read_acks};
 
 /// Has `handler` answer a request, unless it belongs to another gateway that is still there.

@@ -5,7 +5,7 @@ use utoipa::openapi::HttpMethod::Get;
 
 use super::{Needs, Route};
 use crate::error::Result;
-use crate::http::call::{Call, on_another_thread};
+use crate::http::call::Call;
 use crate::http::openapi::{Answer, Operation};
 use crate::http::respond;
 use crate::metrics;
@@ -22,7 +22,6 @@ pub fn routes() -> Vec<Route> {
 
 async fn scrape(call: Box<Call>) -> Result<Response> {
     let (app, caller) = (&call.app, &call.caller);
-    let all = app.gateway.metrics(caller, app.metrics_destinations, app.observer.traffic()).await;
-    let text = on_another_thread(|| Ok(metrics::write(all))).await?;
-    Ok(respond::typed(metrics::CONTENT_TYPE, text.into_bytes()))
+    let text = app.gateway.metrics(caller, app.metrics_destinations, app.observer.traffic());
+    Ok(respond::typed(metrics::CONTENT_TYPE, text.await?))
 }

@@ -9,10 +9,11 @@ use utoipa::openapi::HttpMethod::Post;
 use super::{Needs, Right, Route};
 use crate::broker::Committed;
 use crate::error::Result;
-use crate::http::call::{Call, compute};
+use crate::http::call::Call;
 use crate::http::openapi::{Answer, Operation};
 use crate::http::respond;
 use crate::message::Address;
+use crate::offload::compute;
 use crate::wire::options::Opt;
 use crate::wire::{Bound, Submission, content, envelope, headers};
 

@@ -148,3 +148,27 @@ async fn a_reload_changes_the_certificate_only_if_all_of_it_is_good() {
     open.write(gateway.get("/healthz").head()).await;
     open.answer().await.ok();
 }
+
+#[tokio::test]
+async fn a_webhook_posts_over_https_only_to_an_endpoint_that_it_trusts() {
+    let (endpoint, certificate) = start("").await;
+    let posted = endpoint.trusting(certificate, HTTP1).at("queue/posted");
+    let url = format!("https://{}/jms/production/queue/posted", endpoint.address());
+    let config = format!("[[webhook]]\nsource = 'queue/q'\nurl = '{url}'");
+    let launch = Launch::configured(&config).env("SSL_CERT_FILE", "cert.pem");
+    // Root certificates are read as they are, so these are saved without a byte order mark.
+    let pem = |launch: &Launch| {
+        std::fs::read_to_string(launch.path("cert.pem")).unwrap().replace('\u{feff}', "")
+    };
+    certify(&launch);
+    launch.write("cert.pem", pem(&launch));
+    let mut gateway = Gateway::launch(launch).await;
+    gateway.at("queue/q").send("private").await.ok();
+    eventually("it has paused", async || gateway.log().contains("is paused")).await;
+    assert!(gateway.log().contains("certificate"), "{}", gateway.log());
+    posted.poll().await.no_content();
+
+    gateway.launch.write("cert.pem", pem(&endpoint.launch));
+    gateway.restart().await;
+    posted.receive().await.carries("private");
+}

@@ -223,3 +223,20 @@ async fn a_ping_is_answered_for_a_stream_and_never_shown() {
         events.carries(&["a"]).await;
     }
 }
+
+#[tokio::test]
+async fn large_events_keep_their_place_among_small_ones() {
+    let gateway = Gateway::start().await;
+    let large = "a \"large\" one\n".repeat(70_000);
+    let bodies = ["first", &large, "between", &large, "last"];
+    let (topic, queue) = (gateway.topic(), gateway.queue());
+    let streams = [topic.events(), topic.events(), queue.events().with("lease", "1m")];
+    let streams = futures_util::future::join_all(streams.map(Request::stream)).await;
+    for body in bodies {
+        topic.send(body).await.ok();
+        queue.send(body).await.ok();
+    }
+    for mut stream in streams {
+        stream.carries(&bodies).await;
+    }
+}

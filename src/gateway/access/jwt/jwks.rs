@@ -1,17 +1,17 @@
 //! An issuer's published keys, fetched again when they may have changed.
 
-use std::error::Error;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::RwLock;
-use reqwest::{Client, Url, redirect};
+use reqwest::{Client, Url};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::keys::Key;
+use crate::gateway::outbound::{client_for, explain, read};
 
 const FETCH_TIME: Duration = Duration::from_secs(5);
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
@@ -32,15 +32,11 @@ pub struct Jwks {
 impl Jwks {
     /// No error or log line quotes the URL, which may hold a password.
     pub fn new(url: &str, refresh_every: Duration) -> Result<Self, String> {
-        let builder = Client::builder().timeout(FETCH_TIME).redirect(redirect::Policy::none());
-        let (url, builder) = match Url::parse(url.trim()) {
-            Ok(url) if url.scheme() == "https" => (url, builder),
-            Ok(url) if url.scheme() == "http" && is_local(&url) => {
-                (url, builder.no_proxy().tls_certs_only([]))
-            }
-            _ => return Err("use an https:// URL, or http:// on this machine".to_owned()),
-        };
-        let client = builder.build().map_err(|error| causes(&error))?;
+        let is_safe =
+            |url: &Url| url.scheme() == "https" || url.scheme() == "http" && is_local(url);
+        let url = Url::parse(url.trim()).ok().filter(is_safe);
+        let url = url.ok_or("use an https:// URL, or http:// on this machine")?;
+        let client = client_for(&url, FETCH_TIME).build().map_err(explain)?;
         Ok(Self { url, client, refresh_every, keys: RwLock::default(), fetched: Arc::default() })
     }
 
@@ -74,29 +70,23 @@ impl Jwks {
                     *jwks.keys.write() = keys.into();
                     changed();
                 }
-                Err(error) => {
-                    tracing::warn!("keeping the old keys, as jwks-url failed: {}", causes(&*error));
-                }
+                Err(why) => tracing::warn!("keeping the old keys, as jwks-url failed: {why}"),
             }
             *fetched = Some(Instant::now());
         });
         fetching.await.ok();
     }
 
-    async fn fetch(&self) -> Result<Vec<Key>, Box<dyn Error + Send + Sync>> {
-        let response = self.client.get(self.url.clone()).send().await;
-        let mut response = response.map_err(reqwest::Error::without_url)?;
+    async fn fetch(&self) -> Result<Vec<Key>, String> {
+        let response = self.client.get(self.url.clone()).send().await.map_err(explain)?;
         if !response.status().is_success() {
-            return Err(format!("it answered {}", response.status()).into());
+            return Err(format!("it answered {}", response.status()));
         }
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_DOCUMENT_BYTES {
-                return Err("its answer is larger than 1 MiB".into());
-            }
+        let body = read(response, MAX_DOCUMENT_BYTES).await.map_err(explain)?;
+        if body.len() > MAX_DOCUMENT_BYTES {
+            return Err("its answer is larger than 1 MiB".into());
         }
-        let document: Value = serde_json::from_slice(&body)?;
+        let document: Value = serde_json::from_slice(&body).map_err(|error| error.to_string())?;
         let keys = document["keys"].as_array().ok_or("its answer has no \"keys\" array")?;
         Ok(keys.iter().filter_map(Key::of_jwk).take(MAX_KEYS).collect())
     }
@@ -105,9 +95,4 @@ impl Jwks {
 fn is_local(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-}
-
-fn causes(error: &(dyn Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
