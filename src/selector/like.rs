@@ -88,6 +88,8 @@ struct Gapped {
     places: Vec<(char, usize, u64)>,
     /// The word and bit of the last place.
     end: (usize, u64),
+    /// Its longest stretch with no `_`. Most texts lack it, and that is far quicker to find out.
+    longest: Text,
 }
 
 impl Gapped {
@@ -111,10 +113,14 @@ impl Gapped {
             .chunk_by(|a, b| (a.0, a.1) == (b.0, b.1))
             .filter_map(|same| same.iter().copied().reduce(|a, b| (a.0, a.1, a.2 | b.2)))
             .collect();
-        Self { gaps, places, end }
+        let longest = symbols.split(Option::is_none).max_by_key(|stretch| stretch.len());
+        Self { gaps, places, end, longest: longest.into_iter().flatten().flatten().collect() }
     }
 
     fn skip<'a>(&self, text: &'a str) -> Option<&'a str> {
+        if !text.contains(self.longest.as_str()) {
+            return None;
+        }
         // Only as many words as the longest partial match so far has needed.
         let mut partial = SmallVec::<[u64; Self::INLINE_WORDS]>::new();
         let mut chars = text.chars();

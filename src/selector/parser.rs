@@ -243,7 +243,7 @@ impl<'a> Parser<'a> {
             return Err(self.tokens.unexpected("a string in single quotes"));
         };
         self.tokens.advance();
-        Ok(written.replace("''", "'").into())
+        Ok(if written.contains('\'') { written.replace("''", "'").into() } else { written.into() })
     }
 
     fn expect(&mut self, token: Token, expected: &str) -> Result<()> {
