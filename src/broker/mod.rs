@@ -65,8 +65,13 @@ pub trait Broker: Send + Sync {
     /// Feeds `sink` each message published from now on to a topic that matches, once it is due.
     async fn listen(&self, pattern: Pattern, sink: Sink) -> Result<Guard>;
 
-    /// Its id ends in `mark`, wherever a message names it.
-    async fn temporary(&self, kind: TemporaryKind, mark: &str) -> Result<Temporary>;
+    /// Its id ends in `mark`, wherever a message names it. Its memory counts against `owner`.
+    async fn temporary(
+        &self,
+        kind: TemporaryKind,
+        mark: &str,
+        owner: Option<&str>,
+    ) -> Result<Temporary>;
 
     async fn browse(&self, browse: Browse) -> Result<Page<Browsed>>;
 

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Gateway;
+use super::access::Caller;
 use crate::broker::{Guard, Temporary, TemporaryKind};
 use crate::error::{Error, Kind, Result};
 use crate::message::{Address, MessageId, Name, Source};
@@ -180,9 +181,9 @@ fn gone(inbox: &Source) -> Error {
 }
 
 impl Gateway {
-    pub async fn create_inbox(&self, options: &Options) -> Result<NewInbox> {
-        let temporary =
-            self.broker.temporary(options.kind.unwrap_or(TemporaryKind::Queue), self.mark).await?;
+    pub async fn create_inbox(&self, caller: &Caller, options: &Options) -> Result<NewInbox> {
+        let kind = options.kind.unwrap_or(TemporaryKind::Queue);
+        let temporary = self.broker.temporary(kind, self.mark, caller.name()).await?;
         let address = Address::Inbox(temporary.id.clone()).to_plain();
         let key = self.inboxes.open(temporary, options.idle.unwrap_or(DEFAULT_IDLE), None)?;
         Ok(NewInbox { address, key })

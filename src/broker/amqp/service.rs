@@ -56,7 +56,12 @@ impl Broker for Amqp {
         self.0.listen(pattern, sink).await
     }
 
-    async fn temporary(&self, kind: TemporaryKind, mark: &str) -> Result<Temporary> {
+    async fn temporary(
+        &self,
+        kind: TemporaryKind,
+        mark: &str,
+        _: Option<&str>,
+    ) -> Result<Temporary> {
         self.0.temporary(kind, mark).await
     }
 

@@ -139,12 +139,17 @@ impl Broker for Embedded {
         })))
     }
 
-    async fn temporary(&self, _: TemporaryKind, mark: &str) -> Result<Temporary> {
+    async fn temporary(
+        &self,
+        _: TemporaryKind,
+        mark: &str,
+        owner: Option<&str>,
+    ) -> Result<Temporary> {
         let mut random = [0; 16];
         getrandom::fill(&mut random)
             .map_err(|error| Kind::BrokerUnavailable.because(error.to_string()))?;
         let id = Name::trusted(&format!("{:032x}{mark}", u128::from_le_bytes(random)));
-        self.engine.run(|shared| shared.state.open_inbox(id.clone()))?;
+        self.engine.run(|shared| shared.state.open_inbox(id.clone(), owner))?;
         let inbox = Source::Inbox(id.clone());
         let close = move |shared: &mut Shared| drop(shared.state.delete(&inbox, true));
         Ok(Temporary { id, guard: Box::new(Farewell(self.engine.clone(), close)) })

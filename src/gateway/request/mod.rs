@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::Gateway;
 use super::access::{Caller, Right};
 use super::inbox::DEFAULT_IDLE;
-use crate::broker::{Commit, Committed, Delivery, TemporaryKind};
+use crate::broker::{Commit, Committed, Delivery, Temporary, TemporaryKind};
 use crate::error::{Error, Kind, Result};
 use crate::message::{Address, Message, MessageId, Name, Source, Text, format_duration};
 use crate::wire::options::Options;
@@ -32,7 +32,8 @@ pub struct Sent {
 }
 
 /// A request on its way out.
-struct Request {
+struct Request<'a> {
+    caller: &'a Caller,
     /// Without the message, which is still being addressed.
     commit: Commit,
     message: Message,
@@ -71,7 +72,7 @@ impl Gateway {
             }
         }
         let _visit = own.and_then(|own| self.inboxes.visit(&own));
-        let request = Request { commit, message };
+        let request = Request { caller, commit, message };
         if timeout.is_zero() {
             self.request_and_go(request, options).await.map(Outcome::Sent)
         } else {
@@ -81,7 +82,7 @@ impl Gateway {
 
     async fn request_and_wait(
         &self,
-        request: Request,
+        request: Request<'_>,
         timeout: Duration,
         options: &Options,
     ) -> Result<Vec<Delivery>> {
@@ -92,7 +93,7 @@ impl Gateway {
         let (address, private) = match request.message.reply_to.clone() {
             Some(own) => (own, None),
             None => {
-                let temporary = self.broker.temporary(request.kind(options), self.mark).await?;
+                let temporary = request.temporary(self, options).await?;
                 let private = self.inboxes.open_private(temporary);
                 (Address::Inbox(private.id.clone()), Some(private))
             }
@@ -116,7 +117,7 @@ impl Gateway {
         if replies.is_empty() { Err(self.no_reply(timeout)) } else { Ok(replies) }
     }
 
-    async fn request_and_go(&self, request: Request, options: &Options) -> Result<Sent> {
+    async fn request_and_go(&self, request: Request<'_>, options: &Options) -> Result<Sent> {
         let given = request.message.correlation_id.clone();
         let (committed, address, key) = match request.message.reply_to.clone() {
             Some(own) => {
@@ -135,8 +136,12 @@ impl Gateway {
         Ok(Sent { committed, correlation_id, reply_to: suffixed(address, options)?, key })
     }
 
-    async fn send_with_new_inbox(&self, request: Request, options: &Options) -> Result<Committed> {
-        let temporary = self.broker.temporary(request.kind(options), self.mark).await?;
+    async fn send_with_new_inbox(
+        &self,
+        request: Request<'_>,
+        options: &Options,
+    ) -> Result<Committed> {
+        let temporary = request.temporary(self, options).await?;
         let id = temporary.id.clone();
         let reply_to = suffixed(Address::Inbox(id.clone()), options)?;
         let retriable = request.commit.idempotency.is_some();
@@ -167,17 +172,18 @@ impl Gateway {
     }
 }
 
-impl Request {
-    fn kind(&self, options: &Options) -> TemporaryKind {
-        options.kind.unwrap_or(match self.message.destination {
+impl Request<'_> {
+    async fn temporary(&self, gateway: &Gateway, options: &Options) -> Result<Temporary> {
+        let kind = options.kind.unwrap_or(match self.message.destination {
             Address::Topic(_) => TemporaryKind::Topic,
             _ => TemporaryKind::Queue,
-        })
+        });
+        gateway.broker.temporary(kind, gateway.mark, self.caller.name()).await
     }
 
     /// By default it correlates by its own id, so both JMS conventions give the same reply.
     fn addressed(self, reply_to: Address) -> Commit {
-        let Self { mut commit, mut message } = self;
+        let Self { mut commit, mut message, .. } = self;
         message.reply_to = Some(reply_to);
         message.correlation_id.get_or_insert_with(|| message.id.to_string().into());
         commit.sends.push(Arc::new(message));

@@ -105,7 +105,8 @@ async fn reply(mut call: Box<Call>) -> Result<Response> {
 
 async fn create_inbox(mut call: Box<Call>) -> Result<Response> {
     call.ignore_body();
-    let mut response = respond::document(&call.app.gateway.create_inbox(&call.head.options).await?);
+    let inbox = call.app.gateway.create_inbox(&call.caller, &call.head.options).await?;
+    let mut response = respond::document(&inbox);
     *response.status_mut() = StatusCode::CREATED;
     Ok(response)
 }

@@ -135,3 +135,20 @@ async fn an_idempotency_key_belongs_to_its_caller() {
     assert_ne!(first.id(), second.id());
     assert_eq!(shop.at("queue/q").send("shop's").key("k").await.ok().id(), second.id());
 }
+
+#[tokio::test]
+async fn one_caller_s_inboxes_leave_room_for_those_of_others() {
+    let config = ["[limits]\ninbox-memory = '256KiB'\n", &root(), &token("shop", "")].concat();
+    let gateway = Gateway::embedded(&config).await;
+    let (root, shop) = (gateway.bearing("root-secret"), gateway.bearing("shop-secret"));
+    let (hoard, key) = shop.inbox("15m").await;
+    // Whoever sends it, a message counts against the creator of its inbox.
+    let fill = async |size| root.at(&hoard.address).send("x".repeat(size)).await;
+    fill(200 * KIB).await.problem("limit-reached").naming("share");
+    fill(189 * KIB).await.ok();
+    shop.post("/jms/inbox").await.problem("limit-reached").naming("share");
+
+    root.inbox("15m").await.0.send("x".repeat(40 * KIB)).await.ok();
+    hoard.delete().with("key", key).await.no_content();
+    shop.inbox("15m").await.0.send("x".repeat(100 * KIB)).await.ok();
+}

@@ -205,11 +205,14 @@ impl State {
     }
 
     fn make_resident(&mut self, message: &Arc<Message>, places: usize) -> Result<Arc<Resident>> {
-        let budget = match message.destination {
-            Address::Inbox(_) => &mut self.inbox_memory,
-            _ => &mut self.non_persistent_memory,
+        let bytes = message.footprint() + places * RESIDENT_ENTRY_BYTES;
+        let charge = if let Address::Inbox(_) = message.destination {
+            let inbox = self.find(&Source::from(&message.destination))?;
+            let owner = inbox.charge.as_ref().and_then(|charge| charge.owner.clone());
+            self.inbox_memory.charge(bytes, owner)?
+        } else {
+            self.non_persistent_memory.charge(bytes, None)?
         };
-        let charge = budget.charge(message.footprint() + places * RESIDENT_ENTRY_BYTES)?;
         Ok(Arc::new(Resident { message: message.clone(), _charge: charge }))
     }
 

@@ -202,8 +202,9 @@ impl State {
         }
     }
 
-    pub fn open_inbox(&mut self, id: Name) -> Result<()> {
-        let charge = self.inbox_memory.charge(INBOX_BYTES)?;
+    pub fn open_inbox(&mut self, id: Name, owner: Option<&str>) -> Result<()> {
+        let owner = owner.map(|name| self.inbox_memory.owner(name));
+        let charge = self.inbox_memory.charge(INBOX_BYTES, owner)?;
         self.ensure(&Source::Inbox(id), Standing::Declared).0.charge = Some(charge);
         Ok(())
     }

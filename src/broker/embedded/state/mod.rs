@@ -152,8 +152,8 @@ impl State {
             ),
             inbox_memory: Budget::new(
                 config.inbox_bytes,
-                "the memory for inboxes is full; retry once some have been read or deleted, \
-                 or raise limits.inbox-memory",
+                "the memory for inboxes is full, or this inbox's creator has its share of it; retry \
+                 once some have been read or deleted, or raise limits.inbox-memory",
             ),
             newest_segment: 0,
             disk_full: false,
