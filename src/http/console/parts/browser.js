@@ -26,7 +26,7 @@ export function messageBrowser(source, signal) {
     type: "search",
     class: "mono",
     "aria-label": "Selector",
-    placeholder: "Selector, such as region = 'EU'",
+    placeholder: "Selector: region = 'EU'",
   });
   const [problems, empty] = [problemSlot("browse these messages"), div("slot")];
   /** @type {ReturnType<typeof pager<string>>} */

@@ -18,7 +18,8 @@ export const notice = (tone, title, ...more) =>
 /** @param {unknown} error @param {string} [task] What was tried, in case the broker can't do it. */
 export function problem(error, task = "do this") {
   const text = error instanceof Error ? error.message : String(error);
-  const detail = text.charAt(0).toUpperCase() + text.slice(1);
+  // An address or an option's name at the start keeps its letter case.
+  const detail = text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
   if (!(error instanceof GatewayError)) return notice("bad", "That did not work", detail);
   if (error.status === 501)
     return notice("plain", `The ${brokerName()} broker can't ${task}`, text);
