@@ -54,7 +54,7 @@ export type Call = {
     address?: string;
     query?: Query;
     headers?: Record<string, string>;
-    body?: string;
+    body?: string | Uint8Array<ArrayBuffer>;
     signal?: AbortSignal;
     /**
      * For how many milliseconds the gateway may rightly stay silent.

@@ -47,7 +47,7 @@
  * @property {string} [address] Added to the path, encoded.
  * @property {Query} [query]
  * @property {Record<string, string>} [headers]
- * @property {string} [body]
+ * @property {string | Uint8Array<ArrayBuffer>} [body]
  * @property {AbortSignal} [signal]
  * @property {number} [waits] For how many milliseconds the gateway may rightly stay silent.
  * @property {boolean} [repeatable] Whether doing it twice is harmless. By default, only a GET is.
@@ -77,6 +77,9 @@
 const SILENCE_MS = 40_000; // Over two heartbeats of an event stream.
 const LONG_POLL_MS = 20_000;
 const LONGEST_RETRY_MS = 300_000; // Half the life of an idempotency key.
+const LARGE_BODY = 8192;
+const LONGEST_QUERY = 500; // In characters, so that once encoded it fits any proxy's 8 KiB.
+const PLAIN_TYPE = /^(?!.*envelope)[\w.+/-]*(; ?charset=utf-8)?$/i;
 const UNREACHABLE = { code: "unreachable", detail: "the gateway can't be reached; check its URL" };
 const UNANSWERED = { code: "outcome-unknown", detail: "no answer came; this may have been done" };
 /** @type {Record<string, number>} */
@@ -151,8 +154,9 @@ export class Client {
   async request(address, body, { timeout = "10s", signal, ...headers } = {}) {
     const waits = milliseconds(timeout);
     if (waits === 0) throw new RangeError("timeout is 0; use send if you want no reply");
-    const query = { timeout: `${waits}ms`, replies: 1 };
-    const call = { address, query, waits, signal, ...(await encode(body, headers)) };
+    const message = await encode(body, headers);
+    const query = { ...message.query, timeout: `${waits}ms`, replies: 1 };
+    const call = { ...message, address, query, waits, signal };
     const [reply] = (await this.call("POST", "request", call)).json.messages;
     if (reply) return toMessage(reply);
     throw new GatewayError({ code: "reply-timeout", status: 504, detail: "no reply came in time" });
@@ -466,23 +470,56 @@ export function toMessage(envelope) {
   return Object.assign(Object.create({ bytes, text, json }), envelope);
 }
 
-/** An envelope has no limit on its headers, and needs no percent-encoding.
- * @param {unknown} body @param {Headers} headers */
-async function encode(body, { ttl, delay, ...envelope }) {
+/** @param {unknown} body @param {Headers} headers @returns {Promise<Call>} */
+async function encode(body, { ttl, delay, ...others }) {
   if (typeof body === "function") throw new TypeError("the body is a function; send its result");
   const span = (/** @type {Duration | undefined} */ duration) =>
     duration === undefined ? undefined : `${milliseconds(duration)}ms`;
+  const headers = { ...others, ttl: span(ttl), delay: span(delay) };
   const data = body instanceof Blob ? await body.arrayBuffer() : body;
   const view = data instanceof ArrayBuffer ? new Uint8Array(data) : data;
-  const content = ArrayBuffer.isView(view)
-    ? { bodyBase64: toBase64(new Uint8Array(view.buffer, view.byteOffset, view.byteLength)) }
-    : typeof body === "string" || body === undefined
-      ? { body }
-      : { body: stringify(body), contentType: envelope.contentType ?? "application/json" };
-  if (body instanceof Blob && body.type) envelope.contentType ??= body.type;
+  if (body instanceof Blob && body.type) headers.contentType ??= body.type;
+  if (ArrayBuffer.isView(view)) {
+    // A copy, since the caller may reuse its buffer before a retry.
+    const bytes = new Uint8Array(view.buffer, view.byteOffset, view.byteLength).slice();
+    return unwrapped(bytes, headers) ?? enveloped({ ...headers, bodyBase64: toBase64(bytes) });
+  }
+  const isText = typeof body === "string" || body === undefined;
+  if (!isText) headers.contentType ??= "application/json";
+  const text = isText ? body : stringify(body);
+  return unwrapped(text, headers) ?? enveloped({ ...headers, body: text });
+}
+
+/** An envelope can carry any headers, of any length. @param {object} envelope @returns {Call} */
+function enveloped(envelope) {
+  const headers = { "content-type": "application/vnd.jms.envelope+json" };
+  return { headers, body: stringify(envelope) };
+}
+
+/**
+ * A large body is many times quicker to send as it is, if its headers mean the same outside JSON.
+ * @param {Call["body"]} body @param {Headers} headers @returns {Call | undefined}
+ */
+function unwrapped(body, headers) {
+  if (body === undefined || body.length < LARGE_BODY) return undefined;
+  const isText = typeof body === "string";
+  const { contentType, traceparent, properties, correlationId, replyTo, ...rest } = headers;
+  const { priority, persistent, ttl, delay, group, type, ...unknown } = rest;
+  const fits =
+    (!isText || body.isWellFormed()) &&
+    Object.keys(unknown).length === 0 &&
+    !Object.values(headers).some((value) => value === null || value === "") &&
+    PLAIN_TYPE.test(contentType ?? "") &&
+    /^[\w-]*$/.test(traceparent ?? "") &&
+    stringify(headers).length <= LONGEST_QUERY;
+  if (!fits) return undefined;
+  const named = { "correlation-id": correlationId, "reply-to": replyTo };
+  const json = properties && stringify(properties);
+  const declared = contentType ?? (isText ? "text/plain;charset=UTF-8" : undefined);
   return {
-    headers: { "content-type": "application/vnd.jms.envelope+json" },
-    body: stringify({ ...envelope, ttl: span(ttl), delay: span(delay), ...content }),
+    body,
+    query: { priority, persistent, ttl, delay, group, type, ...named, properties: json },
+    headers: { ...(declared && { "content-type": declared }), ...(traceparent && { traceparent }) },
   };
 }
 
@@ -497,21 +534,30 @@ function parse(text) {
 
 /** @param {unknown} value */
 function stringify(value) {
-  const raw = Object(JSON).rawJSON;
-  return JSON.stringify(value, (_, it) => (raw && typeof it === "bigint" ? raw(`${it}`) : it));
+  try {
+    return JSON.stringify(value);
+  } catch {
+    // A bigint needs a replacer, which is several times slower.
+    const raw = Object(JSON).rawJSON;
+    return JSON.stringify(value, (_, it) => (raw && typeof it === "bigint" ? raw(`${it}`) : it));
+  }
 }
 
 /** @param {Uint8Array} bytes */
 function toBase64(bytes) {
   let binary = "";
   for (let start = 0; start < bytes.length; start += 8192) {
-    binary += String.fromCharCode(...bytes.subarray(start, start + 8192));
+    binary += Reflect.apply(String.fromCharCode, null, bytes.subarray(start, start + 8192));
   }
   return btoa(binary);
 }
 
-/** @param {string} base64 */
+/** @param {string} base64 @returns {Uint8Array<ArrayBuffer>} */
 function fromBase64(base64) {
+  // Newer browsers have the first, and Node has the second.
+  const [native, buffer] = [Object(Uint8Array).fromBase64, Object(globalThis).Buffer];
+  if (native) return native(base64);
+  if (buffer) return new Uint8Array(buffer.from(base64, "base64"));
   const binary = atob(base64);
   return new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index));
 }

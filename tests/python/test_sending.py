@@ -4,11 +4,22 @@ import signal
 import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import product
 
 import pytest
 
-from jmsgate import Body, Client, JmsgateError, Message, OutcomeUnknown, Refused, Unreachable
+from jmsgate import (
+    Body,
+    Client,
+    JmsgateError,
+    Message,
+    OutcomeUnknown,
+    Refused,
+    SendOptions,
+    Unreachable,
+)
 from support import PATIENCE, eventually
 from support.gateway import Gateway
 from support.relay import Fault, Relay
@@ -58,6 +69,43 @@ def test_options_and_names_stay_text(gateway: Gateway, client: Client) -> None:
     assert (message.text, message.priority, message.persistent) == ("é", 0, False)
     assert (message.group, message.correlation_id, message.type) == (odd, odd, odd)
     assert (message.properties, message.expires) == ({odd: odd, "n": {"long": 3}}, expires)
+
+
+ODD = " 50%25 +&=\r\né "
+OPTIONS: list[SendOptions] = [
+    {},
+    {"priority": 0, "persistent": False, "type": ODD, "group": ODD, "correlation_id": ""},
+    {"properties": {ODD: ODD, "n": {"long": 3}}, "reply_to": "queue/50%25 +"},
+    {"expires": datetime(2999, 1, 2, tzinfo=UTC), "traceparent": f"00-{'1' * 32}-{'2' * 16}-01"},
+    {"content_type": "application/vnd.jms.envelope+json"},
+    {"content_type": "text/csv", "properties": {"long": "é" * 20_000}},
+    {"message_type": "bytes"},
+]
+
+
+def test_neither_its_size_nor_a_worker_changes_a_message(gateway: Gateway, client: Client) -> None:
+    def handle(message: Message) -> None:
+        handled.append(message)
+        worker.stop()
+
+    kinds: list[tuple[Body, Body, bytes]] = [
+        ("é", "é" * 9000, "é".encode() * 9000),
+        (b"\xff", b"\xff" * 9000, b"\xff" * 9000),
+        ([], ["é" * 9000], f'["{"é" * 9000}"]'.encode()),
+    ]
+    for options, (small, large, stored) in product(OPTIONS, kinds):
+        client.send("queue/50%25 é", small, **options)
+        expected = take(gateway, "queue/50%2525%20é")
+        client.send("queue/50%25 é", large, **options)
+        handled: list[Message] = []
+        worker = client.worker("queue/50%25 é", handle)
+        worker.run()
+        [got] = handled
+        assert got == replace(
+            expected, id=got.id, timestamp=got.timestamp, receipt=got.receipt, body=stored
+        )
+    with pytest.raises(Refused, match="bad-body"):
+        client.send("queue/q", "é" * 9000, content_type="text/plain;charset=ISO-8859-1")
 
 
 def test_a_refusal_names_its_cause(client: Client) -> None:

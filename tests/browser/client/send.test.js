@@ -33,6 +33,36 @@ test("text, JSON and bytes arrive as they were sent", async (t) => {
   assert.equal(none.messageType, "message");
 });
 
+test("a large body gets the same headers as a small one", async (t) => {
+  const { client, api } = await setUp(t);
+  const odd = "50%25 +&=\r\né";
+  const traceparent = `00-${"1".repeat(32)}-${"2".repeat(16)}-01`;
+  const all = { priority: 0, persistent: false, type: odd, group: odd, correlationId: odd };
+  const choices = [
+    {},
+    { ...all, traceparent, replyTo: "queue/50%25 +", properties: { [odd]: odd, n: { long: 3 } } },
+    { contentType: "application/vnd.jms.envelope+json" },
+    { contentType: "text/csv", properties: { long: "é".repeat(20_000) } },
+    Object({ type: null, group: "", id: "only received" }),
+  ];
+  /** @type {((size: number) => unknown)[]} */
+  const bodies = [(n) => "é".repeat(n), (n) => ["é".repeat(n)], (n) => new Uint8Array(n).fill(255)];
+  for (const [n, [headers, make]] of choices.flatMap((c) => bodies.map((b) => [c, b])).entries()) {
+    for (const size of [1, 20_000]) await client.send(`queue/${n}`, make(size), headers);
+    const [small, large] = await api.browse(`queue/${n}`);
+    const { id, timestamp, body, bodyBase64 } = large;
+    assert.deepEqual(
+      { ...large },
+      { ...small, id, timestamp, ...(body ? { body } : { bodyBase64 }) },
+    );
+    const sent = make(20_000);
+    assert.deepEqual(Array.isArray(sent) ? large.json() : (body ?? large.bytes()), sent);
+  }
+  const latin = { contentType: "text/plain;charset=ISO-8859-1" };
+  await assert.rejects(client.send("queue/a", "é".repeat(20_000), latin), { code: "bad-body" });
+  await assert.rejects(client.send("queue/a", "\ud800".repeat(20_000)), { code: "bad-body" });
+});
+
 test("bad input is refused with its cause", async (t) => {
   const { client } = await setUp(t);
   await assert.rejects(client.send("queue/a/../b", ""), { code: "bad-name", status: 400 });

@@ -2,7 +2,8 @@
 
 from ._client import Client
 from ._errors import JmsgateError, OutcomeUnknown, Refused, Unreachable
-from ._message import Body, Message, SendOptions
+from ._message import Message
+from ._outgoing import Body, SendOptions
 from ._subscription import Gap, Subscription
 from ._worker import Reject, Worker
 

@@ -6,7 +6,8 @@ from threading import Event
 from typing import Self, Unpack
 
 from ._http import Call, Transport
-from ._message import Body, Message, SendOptions, duration
+from ._message import Message
+from ._outgoing import Body, SendOptions, duration
 from ._session import Session
 from ._subscription import Subscription
 from ._worker import Handler, Worker
@@ -84,7 +85,7 @@ class Client:
         if concurrency < 1:
             raise ValueError("concurrency must be at least 1")
         source = {"selector": selector, "subscription": subscription}
-        receive = Call("consumption", address, {**source, "lease": duration(lease), "max": "1"})
+        receive = Call("consumption", address, {**source, "lease": duration(lease)})
         return Worker(self._session, receive, handler, lease, concurrency)
 
     def close(self) -> None:

@@ -1,36 +1,20 @@
-"""Messages, to and from the gateway's JSON envelopes."""
+"""Messages that were received."""
 
 import base64
 import json
-import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from email.message import EmailMessage
-from typing import Any, Literal, Self, TypeAlias, TypedDict
+from typing import Any, Self
+from urllib.parse import unquote
+
+from ._errors import JmsgateError
+from ._http import Answer
 
 ENVELOPE = "application/vnd.jms.envelope+json"
 
-Body: TypeAlias = str | bytes | dict[str, Any] | list[Any] | None
-
-
-class SendOptions(TypedDict, total=False):
-    """What a message has besides its body. Durations are in seconds."""
-
-    content_type: str
-    message_type: Literal["text", "bytes", "map", "stream", "object", "message"]
-    properties: Mapping[str, Any]
-    priority: int
-    persistent: bool
-    ttl: float
-    delay: float
-    expires: datetime
-    deliver_at: datetime
-    group: str
-    correlation_id: str
-    type: str
-    reply_to: str
-    traceparent: str
+_CHARSET = re.compile(r';\s*charset\s*=\s*"?([^\s";]+)', re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,9 +43,8 @@ class Message:
     @property
     def text(self) -> str:
         """The body, decoded by the charset of its content type or else as UTF-8."""
-        head = EmailMessage()
-        head["Content-Type"] = self.content_type or "text/plain"
-        return self.body.decode(head.get_content_charset("utf-8"))
+        charset = _CHARSET.search(self.content_type or "")
+        return self.body.decode(charset[1] if charset else "utf-8")
 
     def json(self) -> Any:
         """The body, parsed as JSON."""
@@ -91,32 +74,36 @@ class Message:
             cursor=envelope.get("cursor"),
         )
 
+    @classmethod
+    def from_answer(cls, answer: Answer) -> Self:
+        """From a receive with no `max`, which spares the body the way through JSON."""
+        headers = answer.headers
+        if headers.get("content-type") == ENVELOPE:
+            return cls.from_envelope(answer.json())
+        if "jms-message-id" not in headers:
+            raise JmsgateError("the answer is not a message; is the URL that of a gateway?")
 
-def to_envelope(body: Body, options: SendOptions) -> bytes:
-    """An unknown option is passed on, so that the gateway names it and the nearest known one."""
-    envelope = {_camel_case(name): _member(name, value) for name, value in options.items()}
-    if isinstance(body, bytes):
-        envelope["bodyBase64"] = base64.b64encode(body).decode()
-    elif body is not None:
-        envelope["body"] = body
-    return json.dumps(envelope, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+        def text(name: str) -> str | None:
+            return unquote(headers[name]) if name in headers else None
 
-
-def duration(seconds: float) -> str:
-    """Rounds up, since 0 would mean "never" for a time to live."""
-    return f"{math.ceil(seconds * 1000)}ms"
-
-
-def _member(name: str, value: object) -> object:
-    if isinstance(value, datetime):
-        return value.astimezone().isoformat()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if name in ("ttl", "delay") and isinstance(value, int | float):
-        return duration(value)
-    return value
-
-
-def _camel_case(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(word.capitalize() for word in rest)
+        expires = headers.get("jms-expires")
+        return cls(
+            id=unquote(headers["jms-message-id"]),
+            destination=unquote(headers["jms-destination"]),
+            body=answer.body,
+            content_type=headers.get("content-type"),
+            message_type=headers["jms-message-type"],
+            properties=json.loads(headers.get("jms-properties", "{}")),
+            priority=int(headers["jms-priority"]),
+            persistent=headers["jms-persistent"] == "true",
+            timestamp=datetime.fromisoformat(headers["jms-timestamp"]),
+            expires=datetime.fromisoformat(expires) if expires else None,
+            delivery_count=int(headers["jms-delivery-count"]),
+            group=text("jms-group"),
+            correlation_id=text("jms-correlation-id"),
+            type=text("jms-type"),
+            reply_to=text("jms-reply-to"),
+            traceparent=headers.get("traceparent"),
+            receipt=headers.get("jms-receipt"),
+            cursor=headers.get("jms-cursor"),
+        )

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from ._errors import JmsgateError
 from ._http import Answer, Call, Transport
-from ._message import ENVELOPE, Body, SendOptions, duration, to_envelope
+from ._outgoing import Body, SendOptions, carrying, duration
 from ._retry import MOST_PATIENCE, Doubt, is_passing, retry
 
 # A long poll that is cut off can lose a delivery, so one that must be stoppable is kept short.
@@ -28,11 +28,10 @@ class Session:
 
     def submit(self, call: Call, body: Body, options: SendOptions, key: str | None) -> Answer:
         """Sends a message at most once. A broker with no keys refuses a `key` of the caller's."""
-        call = replace(call, body=to_envelope(body, options))
-        headers = {"Content-Type": ENVELOPE}
+        call = carrying(call, body, options)
         if key is None and not self._has_keys():
-            return self.call(replace(call, headers=headers), Doubt.GIVE_UP)
-        headers["Idempotency-Key"] = uuid4().hex if key is None else key
+            return self.call(call, Doubt.GIVE_UP)
+        headers = {**call.headers, "Idempotency-Key": uuid4().hex if key is None else key}
         return self.call(replace(call, headers=headers), Doubt.RESOLVE)
 
     def poll(self, receive: Call, stop: Event | None) -> Answer | None:

@@ -1,14 +1,17 @@
 """Handling leased messages."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from threading import Event, Thread
+from contextlib import closing
+from http import HTTPStatus
+from threading import Event
 from typing import TypeAlias
 
 from ._errors import JmsgateError, Refused
 from ._http import Call
-from ._message import Body, Message, duration
+from ._lease import LeaseKeeper
+from ._message import Message
+from ._outgoing import Body
 from ._retry import Doubt, log
 from ._session import Session
 
@@ -49,32 +52,35 @@ class Worker:
             self._stopping.set()
 
     def _loop(self) -> None:
-        while answer := self._session.poll(self._receive, self._stopping):
-            for message in map(Message.from_envelope, answer.envelopes()):
+        with closing(LeaseKeeper(self._session, self._lease)) as keeper:
+            while answer := self._session.poll(self._receive, self._stopping):
+                if answer.status == HTTPStatus.NO_CONTENT:
+                    continue
+                message = Message.from_answer(answer)
                 try:
-                    if self._stopping.is_set():
-                        self._settle("release", message, count="false")
-                    else:
+                    with keeper.holding(message):
                         self._handle(message)
                 except JmsgateError as error:
                     log.warning("%s was not settled, and may come again: %s", message.id, error)
 
     def _handle(self, message: Message) -> None:
-        with self._extending(message):
-            try:
-                reply = self._handler(message)
-            except Reject as rejection:
-                # It may quote the message's JSON, which can hold half a surrogate pair.
-                reason = str(rejection)[:_LONGEST_REASON].encode(errors="replace").decode()
-                self._settle("reject", message, reason=reason)
-            except Exception:
-                log.exception("the handler failed on %s", message.id)
-                self._settle("release", message)
+        if self._stopping.is_set():
+            self._settle("release", message, count="false")
+            return
+        try:
+            reply = self._handler(message)
+        except Reject as rejection:
+            # It may quote the message's JSON, which can hold half a surrogate pair.
+            reason = str(rejection)[:_LONGEST_REASON].encode(errors="replace").decode()
+            self._settle("reject", message, reason=reason)
+        except Exception:
+            log.exception("the handler failed on %s", message.id)
+            self._settle("release", message)
+        else:
+            if reply is None or message.reply_to is None:
+                self._settle("ack", message)
             else:
-                if reply is None or message.reply_to is None:
-                    self._settle("ack", message)
-                else:
-                    self._reply(message, reply)
+                self._reply(message, reply)
 
     def _reply(self, request: Message, body: Body) -> None:
         try:
@@ -88,22 +94,3 @@ class Worker:
 
     def _settle(self, action: str, message: Message, **query: str) -> None:
         self._session.call(Call(action, message.receipt, query), Doubt.RESOLVE)
-
-    @contextmanager
-    def _extending(self, message: Message) -> Iterator[None]:
-        settled = Event()
-        Thread(target=self._extend, args=(message, settled), daemon=True).start()
-        try:
-            yield
-        finally:
-            settled.set()
-
-    def _extend(self, message: Message, settled: Event) -> None:
-        extend = Call("extend", message.receipt, {"lease": duration(self._lease)})
-        while not settled.wait(self._lease / 3):
-            try:
-                self._session.insist(extend, settled)
-            except JmsgateError as error:
-                # Settling reports a lost lease, and this one may only have lost a race with it.
-                log.info("the lease of %s was not extended: %s", message.id, error)
-                return
