@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Receipt, Settings};
-use crate::message::{IdRange, Message, Name, Reach, Source, Text, Timestamp};
+use crate::message::{IdRange, Message, Name, Reach, Source, Timestamp};
 use crate::selector::Selector;
 
 /// Sends and acknowledgements that happen together or not at all.
@@ -52,24 +52,6 @@ pub struct Receive {
     /// With none, a message is held for as long as its claim.
     pub lease: Option<Duration>,
     pub wait: Duration,
-}
-
-/// What the holder of a lease does with it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Settlement {
-    /// Succeeds too if the message has already left its queue, so it is safe to repeat.
-    Ack,
-    /// With no `delay`, the destination's backoff applies. Unless `count`, no attempt is spent.
-    Release {
-        delay: Option<Duration>,
-        count: bool,
-    },
-    Extend {
-        lease: Duration,
-    },
-    Reject {
-        reason: Option<Text>,
-    },
 }
 
 #[derive(Clone, Debug)]

@@ -22,6 +22,7 @@ pub use crate::message::TemporaryKind;
 use crate::message::{Message, MessageId, Name, Pattern, Source};
 use crate::metrics::Metric;
 use crate::selector::Selector;
+pub use crate::wire::Settlement;
 
 /// Takes each message of a live topic feed. It must not block.
 ///

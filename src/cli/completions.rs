@@ -1,11 +1,9 @@
 //! `jmsgate completions`
 
-use std::io::{self, Write};
-
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
-use super::{Command, Fatal};
+use super::{Command, Fatal, terminal};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -22,6 +20,6 @@ impl Completions {
         // The generator panics if a write fails.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Command::command(), "jmsgate", &mut script);
-        Ok(io::stdout().write_all(&script)?)
+        Ok(terminal::print(&script)?)
     }
 }

@@ -18,7 +18,6 @@ mod values;
 mod webhook;
 
 use std::error::Error;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -63,7 +62,7 @@ pub fn run() -> ExitCode {
         Command::CheckConfig(flags) => config::Config::load(flags).and_then(check::report),
         Command::Completions(command) => command.run(),
         Command::Openapi => {
-            io::stdout().write_all(crate::http::openapi::document().as_bytes()).map_err(Fatal::from)
+            terminal::print(crate::http::openapi::document().as_bytes()).map_err(Fatal::from)
         }
     };
     outcome.map_or_else(|error| exit::report(&*error), |()| ExitCode::SUCCESS)

@@ -4,6 +4,8 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use memchr::memchr3_iter;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 
 /// Controls, and the marks that reorder the text around them.
@@ -32,16 +34,15 @@ pub fn say(text: impl Display) {
 /// Adds a line of JSON. JSON itself escapes only the first 32 controls.
 pub fn push_json(out: &mut Vec<u8>, value: &impl Serialize) -> io::Result<()> {
     let json = serde_json::to_string(value)?;
-    if json.is_ascii() && !json.contains('\u{7f}') {
-        out.extend_from_slice(json.as_bytes());
-    } else {
-        for c in json.chars() {
-            match is_order(c) {
-                true => write!(out, "\\u{:04x}", u32::from(c))?,
-                false => out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
-            }
+    let mut copied = 0;
+    // Each of the other orders starts with one of these bytes.
+    for at in memchr3_iter(0x7f, 0xc2, 0xe2, json.as_bytes()) {
+        if let Some(order) = json[at..].chars().next().filter(|&c| is_order(c)) {
+            write!(out, "{}\\u{:04x}", &json[copied..at], u32::from(order))?;
+            copied = at + order.len_utf8();
         }
     }
+    out.extend_from_slice(&json.as_bytes()[copied..]);
     out.push(b'\n');
     Ok(())
 }
@@ -55,13 +56,59 @@ pub struct Format {
 }
 
 impl Format {
-    /// Prints a line on standard output, in one form or the other.
+    /// Adds a line, in one form or the other.
+    pub fn push(
+        self,
+        out: &mut Vec<u8>,
+        json: &impl Serialize,
+        text: impl Display,
+    ) -> io::Result<()> {
+        match self.json {
+            true => push_json(out, json),
+            false => writeln!(out, "{}", inert(&text.to_string(), &[])),
+        }
+    }
+
     pub fn print(self, json: &impl Serialize, text: impl Display) -> io::Result<()> {
         let mut line = Vec::new();
-        match self.json {
-            true => push_json(&mut line, json)?,
-            false => writeln!(line, "{}", inert(&text.to_string(), &[]))?,
+        self.push(&mut line, json, text)?;
+        print(&line)
+    }
+
+    /// A table's heading is not data, so it goes to standard error.
+    pub fn head(self, heading: &str) {
+        if !self.json {
+            say(heading);
         }
-        io::stdout().write_all(&line)
+    }
+}
+
+/// Writes to standard output, and flushes it.
+pub fn print(bytes: &[u8]) -> io::Result<()> {
+    let mut out = io::stdout();
+    let written = out.write_all(bytes).and_then(|()| out.flush());
+    written.map_err(|error| io::Error::new(error.kind(), format!("cannot print: {error}")))
+}
+
+/// Whether standard output is a pipe that nobody reads any more.
+pub fn output_is_closed() -> bool {
+    let output = io::stdout();
+    let mut polled = [PollFd::new(&output, PollFlags::OUT)];
+    poll(&mut polled, Some(&Timespec::default())).is_ok()
+        && polled[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_escapes_every_order_and_nothing_else() {
+        let text: String = ('\0'..'\u{3000}').collect();
+        let mut out = Vec::new();
+        push_json(&mut out, &text).unwrap();
+        let line = str::from_utf8(&out).unwrap().strip_suffix('\n').unwrap();
+        assert!(!line.contains(is_order) && line.contains("¡¢") && line.contains('€'));
+        assert_eq!(serde_json::from_str::<String>(line).unwrap(), text);
     }
 }

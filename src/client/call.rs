@@ -4,11 +4,16 @@ use std::fmt::{Display, Write};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::RETRY_AFTER;
-use http::{HeaderName, Method};
+use futures_util::{StreamExt, stream};
+use http::header::{CONTENT_LENGTH, RETRY_AFTER};
+use http::{HeaderName, HeaderValue, Method};
+use http_body::Frame;
+use http_body_util::StreamBody;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::Response;
+use reqwest::{Body, Response};
 use serde::de::DeserializeOwned;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
 
 use super::error::causes;
 use super::{Client, Error, Result};
@@ -19,6 +24,8 @@ use crate::wire::options::Opt;
 const ANSWER_TIME: Duration = Duration::from_secs(120);
 /// In bytes a second.
 const SLOWEST_UPLOAD: u64 = 32 << 10;
+/// A body that is held back takes room in the gateway, which the request before it may need.
+const LONGEST_HOLD: Duration = Duration::from_secs(1);
 
 pub(super) struct Call<'a> {
     client: &'a Client,
@@ -26,6 +33,7 @@ pub(super) struct Call<'a> {
     url: String,
     headers: Vec<(HeaderName, &'a str)>,
     body: Bytes,
+    last_byte: Option<oneshot::Receiver<()>>,
     time_limit: Option<Duration>,
 }
 
@@ -38,6 +46,7 @@ impl Client {
             url: format!("{}{target}", self.base),
             headers: Vec::new(),
             body: Bytes::new(),
+            last_byte: None,
             time_limit: Some(ANSWER_TIME),
         }
     }
@@ -80,13 +89,24 @@ impl<'a> Call<'a> {
         Self { body: body.into(), ..self }
     }
 
+    /// Holds the body's last byte back until `turn` comes, and gives up if that is not soon.
+    pub fn ending_on(self, turn: oneshot::Receiver<()>) -> Self {
+        Self { last_byte: Some(turn), ..self }
+    }
+
     /// The head of a successful answer.
     pub async fn send(self) -> Result<Response> {
-        let Self { client, method, url, headers, body, time_limit } = self;
+        let Self { client, method, url, headers, body, last_byte, time_limit } = self;
         let upload_time = Duration::from_secs(body.len() as u64 / SLOWEST_UPLOAD);
-        let mut request = client.http.request(method, url).body(body);
+        let request = client.http.request(method, url);
+        let mut request = match last_byte {
+            Some(turn) => request.header(CONTENT_LENGTH, body.len()).body(held(body, turn)),
+            None => request.body(body),
+        };
         for (name, value) in headers {
-            request = request.header(name, value);
+            let why =
+                |_| Error::Invalid(format!("the {name} holds a control character; remove it"));
+            request = request.header(&name, HeaderValue::from_str(value).map_err(why)?);
         }
         if let Some(time_limit) = time_limit {
             request = request.timeout(time_limit.saturating_add(upload_time));
@@ -109,6 +129,16 @@ impl<'a> Call<'a> {
     pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
         document(self.send().await?).await
     }
+}
+
+fn held(mut body: Bytes, turn: oneshot::Receiver<()>) -> Body {
+    let last = body.split_off(body.len().saturating_sub(1));
+    let last = async move {
+        let turn = timeout(LONGEST_HOLD, turn).await.ok().and_then(|turn| turn.ok());
+        turn.map(|()| last).ok_or("its turn did not come")
+    };
+    let pieces = stream::iter([Ok(body)]).chain(stream::once(last));
+    Body::wrap(StreamBody::new(pieces.map(|piece| piece.map(Frame::data))))
 }
 
 async fn document<T: DeserializeOwned>(response: Response) -> Result<T> {

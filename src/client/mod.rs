@@ -33,10 +33,12 @@ use reqwest::{Certificate, Url, redirect};
 
 pub use error::{Error, Result};
 pub use manage::Download;
-pub use page::{Envelope, Messages, Page, Str};
-pub use receive::{Receive, Settlement};
+pub use page::{Arriving, Envelope, Messages, Page, Str};
+pub use receive::Receive;
 pub use retry::{Repeat, Retry};
-pub use send::{Outgoing, Sent};
+pub use send::{Begun, Outgoing, Sent};
+
+pub use crate::wire::Settlement;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// Less than the gateway's own, so that no request meets a connection as it is being closed.

@@ -52,6 +52,46 @@ impl Page {
     }
 }
 
+/// A page whose head has come. Its messages are taken, so no later receive can get ahead of them.
+pub struct Arriving {
+    page: Page,
+    /// If the body is still to come, and its size.
+    unread: Option<(Response, usize)>,
+}
+
+impl Arriving {
+    /// A body of unknown size is read at once, so that a caller can always bound its memory.
+    pub(super) async fn start(response: Response) -> Result<Self> {
+        let Some(size @ 1..) = response.content_length() else {
+            return Page::read(response).await.map(Self::from);
+        };
+        let page = Page { json: None, cursor: call::header(&response, &CURSOR) };
+        Ok(Self { page, unread: Some((response, size as usize)) })
+    }
+
+    /// The size of the answer in bytes, which is 0 if a receive found nothing.
+    pub fn size(&self) -> usize {
+        self.unread.as_ref().map_or(self.page.size(), |(_, size)| *size)
+    }
+
+    pub fn cursor(&self) -> Option<&str> {
+        self.page.cursor.as_deref()
+    }
+
+    pub async fn read(self) -> Result<Page> {
+        match self.unread {
+            Some((response, _)) => Page::read(response).await,
+            None => Ok(self.page),
+        }
+    }
+}
+
+impl From<Page> for Arriving {
+    fn from(page: Page) -> Self {
+        Self { page, unread: None }
+    }
+}
+
 #[derive(Debug, Default, Deserialize)]
 pub struct Messages<'a> {
     #[serde(borrow)]

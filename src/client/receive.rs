@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::Method;
 use serde::Serialize;
 
-use super::{Client, Page, Result};
+use super::{Arriving, Client, Page, Result, Settlement};
 use crate::error::Kind;
 use crate::message::Source;
 use crate::wire::documents::{self, Failure, Failures};
@@ -35,22 +35,6 @@ impl Receive {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Settlement<'a> {
-    Ack,
-    /// Unless `count`, the delivery does not count toward `maxDeliveries`.
-    Release {
-        delay: Option<Duration>,
-        count: bool,
-    },
-    Extend {
-        lease: Duration,
-    },
-    Reject {
-        reason: Option<&'a str>,
-    },
-}
-
 #[derive(Serialize)]
 struct Receipts<'a> {
     receipts: &'a [String],
@@ -59,6 +43,11 @@ struct Receipts<'a> {
 impl Client {
     /// The page is empty if no message came in time.
     pub async fn receive(&self, receive: &Receive) -> Result<Page> {
+        self.begin_receive(receive).await?.read().await
+    }
+
+    /// Returns as soon as the messages are taken, so the next receive can start while they travel.
+    pub async fn begin_receive(&self, receive: &Receive) -> Result<Arriving> {
         let call = self
             .call(Method::POST, format_args!("/jms/consumption/{}", receive.source))
             .waiting(Opt::Wait, receive.wait)
@@ -67,15 +56,15 @@ impl Client {
             .option(Opt::Selector, receive.selector.as_ref())
             .option(Opt::After, receive.after.as_ref())
             .option(Opt::Key, receive.key.as_ref());
-        Page::read(call.send().await?).await
+        Arriving::start(call.send().await?).await
     }
 
     /// Settles each lease by itself, and returns those that failed. It is safe to repeat.
-    pub async fn settle(&self, receipts: &[String], how: Settlement<'_>) -> Result<Vec<Failure>> {
+    pub async fn settle(&self, receipts: &[String], how: Settlement) -> Result<Vec<Failure>> {
         let (mut failed, mut rest, mut most) = (Vec::new(), receipts, receipts.len());
         while !rest.is_empty() {
             let (some, others) = rest.split_at(most.min(rest.len()));
-            match self.settle_at_once(some, how).await {
+            match self.settle_at_once(some, &how).await {
                 // A gateway may be set to take fewer receipts at once than it gives out.
                 Err(error) if error.is(Kind::TooLarge) && some.len() > 1 => most = some.len() / 2,
                 answer => {
@@ -87,15 +76,17 @@ impl Client {
         Ok(failed)
     }
 
-    async fn settle_at_once(&self, receipts: &[String], how: Settlement<'_>) -> Result<Failures> {
+    async fn settle_at_once(&self, receipts: &[String], how: &Settlement) -> Result<Failures> {
         let post = |path| self.call(Method::POST, path);
         let call = match how {
             Settlement::Ack => post("/jms/ack"),
             Settlement::Release { delay, count } => {
-                post("/jms/release").duration(Opt::Delay, delay).option(Opt::Count, Some(count))
+                post("/jms/release").duration(Opt::Delay, *delay).option(Opt::Count, Some(count))
             }
-            Settlement::Extend { lease } => post("/jms/extend").duration(Opt::Lease, Some(lease)),
-            Settlement::Reject { reason } => post("/jms/reject").option(Opt::Reason, reason),
+            Settlement::Extend { lease } => post("/jms/extend").duration(Opt::Lease, Some(*lease)),
+            Settlement::Reject { reason } => {
+                post("/jms/reject").option(Opt::Reason, reason.as_ref())
+            }
         };
         call.body(documents::write(&Receipts { receipts })).json().await
     }

@@ -7,6 +7,8 @@ use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderName, Method};
 use serde::Serialize;
+use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::call::{self, Call};
 use super::{Client, Error, Page, Result};
@@ -45,6 +47,21 @@ pub struct Sent {
     pub duplicate: bool,
 }
 
+/// A batch that is on its way but for its last byte. Dropping it sends nothing.
+pub struct Begun {
+    turn: oneshot::Sender<()>,
+    sending: AbortOnDropHandle<Result<u64>>,
+}
+
+impl Begun {
+    /// As [`Client::send_lines`], or `None` if it broke off while it waited, with nothing sent.
+    pub async fn finish(self) -> Option<Result<u64>> {
+        self.turn.send(()).ok()?;
+        let answer = self.sending.await;
+        Some(answer.unwrap_or_else(|error| Err(Error::Interrupted(error.to_string()))))
+    }
+}
+
 impl Client {
     pub async fn send(&self, to: &Address, message: &Outgoing) -> Result<Sent> {
         sent(self.carrying("production", to, message)).await
@@ -52,8 +69,17 @@ impl Client {
 
     /// Sends each non-empty line of the body as a message, all or none, and returns how many.
     pub async fn send_lines(&self, to: &Address, lines: &Outgoing) -> Result<u64> {
-        let call = self.carrying("production", to, lines).option(Opt::Batch, Some("lines"));
-        Ok(call.json::<Count>().await?.count)
+        counted(self.carrying("production", to, lines)).await
+    }
+
+    /// Lets a batch travel while the gateway stores the one before, which it can't overtake.
+    pub fn begin_lines(&self, to: &Address, lines: &Outgoing) -> Begun {
+        let (client, to, lines) = (self.clone(), to.clone(), lines.clone());
+        let (turn, awaited) = oneshot::channel();
+        let sending = tokio::spawn(async move {
+            counted(client.carrying("production", to, &lines).ending_on(awaited)).await
+        });
+        Begun { turn, sending: AbortOnDropHandle::new(sending) }
     }
 
     /// Answers a leased request, and acknowledges it.
@@ -97,6 +123,10 @@ impl Client {
         properties
             .fold(call, |call, (name, text)| call.parameter(&format!("property.{name}"), text))
     }
+}
+
+async fn counted(lines: Call<'_>) -> Result<u64> {
+    Ok(lines.option(Opt::Batch, Some("lines")).json::<Count>().await?.count)
 }
 
 async fn sent(call: Call<'_>) -> Result<Sent> {

@@ -14,11 +14,13 @@ mod limits;
 pub mod options;
 pub mod problem;
 mod properties;
+mod settlement;
 mod submission;
 
 pub use draft::Draft;
 pub use head::{Head, traceparent};
 pub use limits::{Bound, Limits};
+pub use settlement::Settlement;
 pub use submission::{Submission, read_acks, read_receipts};
 
 use crate::error::Error;

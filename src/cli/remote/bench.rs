@@ -11,7 +11,6 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::leases::POLL;
-use super::look::head;
 use super::stop::Stop;
 use super::{Connection, progress};
 use crate::cli::exit::Exit;
@@ -119,10 +118,8 @@ impl Bench {
             }
             Ok(receipts.len() as u64)
         };
-        head(
-            self.format,
-            &row(["PHASE", "MESSAGES/S", "MIB/S", "P50 MS", "P99 MS"].map(Into::into)),
-        );
+        self.format
+            .head(&row(["PHASE", "MESSAGES/S", "MIB/S", "P50 MS", "P99 MS"].map(Into::into)));
         self.phase("send", send, stop).await?;
         self.phase("receive", take, stop).await
     }

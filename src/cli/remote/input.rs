@@ -88,5 +88,5 @@ impl Input {
 }
 
 pub fn type_of(body: &[u8]) -> &'static str {
-    if str::from_utf8(body).is_ok() { content::TEXT } else { "application/octet-stream" }
+    if str::from_utf8(body).is_ok() { content::TEXT } else { content::BYTES }
 }

@@ -8,7 +8,7 @@ use super::RETRY;
 use super::stop::{Stop, at_most};
 use crate::cli::exit::Exit;
 use crate::cli::{Fatal, terminal};
-use crate::client::{self, Client, Page, Receive, Repeat, Retry, Settlement};
+use crate::client::{self, Arriving, Client, Page, Receive, Repeat, Retry, Settlement};
 
 /// Shorter than the idle timeouts of common proxies.
 pub const POLL: Duration = Duration::from_secs(20);
@@ -25,26 +25,31 @@ pub struct Leases {
 }
 
 impl Leases {
-    /// `None` once it is time to stop. If `lasting`, it outlasts any outage. Otherwise a lost
-    /// answer is an error, since the messages in it would come late and out of order.
-    pub async fn take(&self, receive: &Receive, lasting: bool) -> Option<client::Result<Page>> {
+    /// Outlasts any outage. `None` once it is time to stop.
+    pub async fn wait_for(&self, receive: &Receive) -> Option<client::Result<Page>> {
+        let lasting = Retry { patience: Duration::MAX, ..RETRY };
+        self.unless_stopped(lasting.run(Repeat::EvenIfDone, || self.client.receive(receive))).await
+    }
+
+    /// A lost answer is an error, since the messages in it would come late and out of order.
+    pub async fn take(&self, receive: &Receive) -> Option<client::Result<Arriving>> {
+        let taking = RETRY.run(Repeat::IfNotDone, || self.client.begin_receive(receive));
+        self.unless_stopped(taking).await
+    }
+
+    async fn unless_stopped<F: Future>(&self, taking: F) -> Option<F::Output> {
         if self.stop.asked.is_cancelled() {
             return None;
         }
-        let (retry, repeat) = match lasting {
-            true => (Retry { patience: Duration::MAX, ..RETRY }, Repeat::EvenIfDone),
-            false => (RETRY, Repeat::IfNotDone),
-        };
-        let taking = retry.run(repeat, || self.client.receive(receive));
         at_most(LAST_ANSWER, &self.stop.asked, taking).await
     }
 
     /// Extends the leases until `work` is done. One that is lost shows when it is settled.
     pub async fn hold<T>(&self, receipts: &[String], work: impl Future<Output = T>) -> T {
-        let extend = Settlement::Extend { lease: self.length };
         let extending = async {
             loop {
                 sleep(self.length / 4).await;
+                let extend = Settlement::Extend { lease: self.length };
                 timeout(self.length / 2, self.client.settle(receipts, extend)).await.ok();
             }
         };
@@ -54,10 +59,10 @@ impl Leases {
         }
     }
 
-    pub async fn settle(&self, receipts: &[String], how: Settlement<'_>) -> Result<(), Fatal> {
-        let settling = RETRY.run(Repeat::EvenIfDone, || self.client.settle(receipts, how));
+    pub async fn settle(&self, receipts: &[String], how: Settlement) -> Result<(), Fatal> {
+        let settling = RETRY.run(Repeat::EvenIfDone, || self.client.settle(receipts, how.clone()));
         let failed = self.conclude(settling).await??;
-        if let (Settlement::Ack, [first, ..]) = (how, &failed[..]) {
+        if let (Settlement::Ack, [first, ..]) = (&how, &failed[..]) {
             terminal::say(format_args!(
                 "warning: {} of the messages could not be acknowledged ({}), and will be \
                  delivered again",
@@ -73,7 +78,7 @@ impl Leases {
         self.settle(receipts, Settlement::Release { delay: None, count: false }).await
     }
 
-    /// Waits for a call that ends a lease, but not for long after a stop.
+    /// Waits for a call on which leases depend, but not for long after a stop.
     pub async fn conclude<F: Future>(&self, call: F) -> Result<F::Output, Fatal> {
         let why = "stopped with no answer from the gateway; messages return when their leases end";
         let answer = at_most(LAST_WORD, &self.stop.forced, call).await;

@@ -1,8 +1,8 @@
 //! `jmsgate list` and `jmsgate browse`
 //!
-//! Each prints as it goes, so the column that varies in width comes last. Headings are not data,
-//! and go to standard error.
+//! Each prints as it goes, so the column that varies in width comes last.
 
+use std::fmt::{self, Display};
 use std::iter::once;
 use std::time::Duration;
 
@@ -38,8 +38,12 @@ impl List {
     pub async fn run(self) -> Result<(), Fatal> {
         let client = self.connection.client()?;
         let mut page = client.list(self.prefix.as_deref(), PAGE, None).await?;
+        if page.destinations.is_empty() && self.prefix.as_ref().is_some_and(|p| !p.contains('/')) {
+            terminal::say("No address starts with that; put queue/ or topic/ before a name.");
+            return Ok(());
+        }
         let heading = ["READY", "LEASED", "DELAYED", "WAITING", "SIZE", "OLDEST", "ADDRESS"];
-        head(self.format, &list_row(heading.map(String::from)));
+        self.format.head(&list_row(heading.map(String::from)));
         loop {
             for mut destination in page.destinations {
                 let subscriptions = destination.subscriptions.take().unwrap_or_default();
@@ -105,15 +109,13 @@ impl Browse {
             let max = left.min(PAGE as u64) as usize;
             let page = client.browse(&source, selector, max, after.as_deref()).await?;
             if after.is_none() {
-                head(self.format, &browse_row(["ID", "SENT", "STATE", "TRIES", "BODY"]));
+                self.format.head(&browse_row(["ID", "SENT", "STATE", "TRIES", "BODY"]));
             }
-            let page = page.parse()?;
+            let (page, mut out) = (page.parse()?, Vec::new());
             for message in &page.messages {
-                let (tries, body) = (message.delivery_count.to_string(), preview(message)?);
-                let state = message.state.as_deref().unwrap_or_default();
-                let row = browse_row([&message.id, &message.timestamp, state, &tries, &body]);
-                self.format.print(message, row)?;
+                self.format.push(&mut out, message, Row(message))?;
             }
+            terminal::print(&out)?;
             left = left.saturating_sub(page.messages.len() as u64);
             let Some(next) = page.next else { return Ok(()) };
             after = Some(next);
@@ -127,16 +129,28 @@ fn browse_row([id, sent, state, tries, body]: [&str; 5]) -> String {
     format!("{id:39}  {sent:24}  {state:7}  {tries:>5}  {body}")
 }
 
-fn preview(message: &Envelope<'_>) -> Result<String, Fatal> {
-    let Some(text) = message.body.as_deref() else {
-        return Ok(format!("({} bytes)", message.bytes()?.len()));
-    };
-    let cut = text.char_indices().nth(PREVIEW_CHARS).and_then(|(end, _)| text.get(..end));
-    Ok(cut.map_or_else(|| text.to_owned(), |start| format!("{start}…")))
+struct Row<'a>(&'a Envelope<'a>);
+
+impl Display for Row<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(message) = self;
+        let (state, tries) = (message.state.as_deref(), message.delivery_count.to_string());
+        let body = preview(message);
+        f.write_str(&browse_row([
+            &message.id,
+            &message.timestamp,
+            state.unwrap_or(""),
+            &tries,
+            &body,
+        ]))
+    }
 }
 
-pub fn head(format: Format, heading: &str) {
-    if !format.json {
-        terminal::say(heading);
-    }
+fn preview(message: &Envelope<'_>) -> String {
+    let Some(text) = message.body.as_deref() else {
+        let base64 = message.body_base64.as_deref().unwrap_or_default();
+        return format!("({} bytes)", base64.trim_end_matches('=').len() * 3 / 4);
+    };
+    let cut = text.char_indices().nth(PREVIEW_CHARS).and_then(|(end, _)| text.get(..end));
+    cut.map_or_else(|| text.to_owned(), |start| format!("{start}…"))
 }

@@ -1,6 +1,5 @@
 //! `jmsgate request` and `jmsgate ping`
 
-use std::io::{self, Write};
 use std::time::Duration;
 
 use clap::{Args, value_parser};
@@ -10,9 +9,9 @@ use super::Connection;
 use super::flags::{Headers, duration_of};
 use super::input::Input;
 use super::receive::Layout;
-use crate::cli::Fatal;
 use crate::cli::exit::Exit;
 use crate::cli::terminal::Format;
+use crate::cli::{Fatal, terminal};
 use crate::error::Kind;
 use crate::message::Address;
 use crate::wire::options::Opt;
@@ -63,8 +62,7 @@ impl Request {
         let page = client.request(&address, &message, timeout, wanted).await?;
         let (layout, mut out) = (Layout::new(format, self.replies.is_none()), Vec::new());
         page.parse()?.messages.iter().try_for_each(|reply| layout.push(&mut out, reply))?;
-        io::stdout().write_all(&out)?;
-        Ok(io::stdout().flush()?)
+        Ok(terminal::print(&out)?)
     }
 }
 

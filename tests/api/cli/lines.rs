@@ -55,6 +55,35 @@ async fn a_refused_line_is_named_and_can_be_passed_over() {
 }
 
 #[tokio::test]
+async fn a_batch_that_is_on_its_way_is_not_stored_after_a_refused_line() {
+    let (_gateway, cli, queue) = Cli::embedded("[limits]\nmessage-size = \"2KiB\"").await;
+    let before = numbered(3000, KIB);
+    cli.write("in", [&*before, &numbered(1, 3 * KIB), &numbered(5000, KIB)].concat());
+    let refused = cli.run(&["send", &queue.address, "--lines", "--file", "in"]).await;
+    refused.fails(6, "--from-line 3001");
+    cli.run(&["receive", &queue.address, "--all"]).await.prints(before);
+}
+
+#[tokio::test]
+async fn a_batch_that_is_on_its_way_neither_overtakes_nor_starves_the_one_before() {
+    let (_gateway, cli, queue) = Cli::embedded("[limits]\nbodies-memory = \"1MiB\"").await;
+    let text = numbered(5000, KIB);
+    cli.write("in", &text);
+    cli.run(&["send", &queue.address, "--lines", "--file", "in"]).await.prints("5000\n");
+    cli.run(&["receive", &queue.address, "--all"]).await.prints(text);
+}
+
+#[tokio::test]
+async fn large_batches_keep_their_order_when_an_answer_is_lost() {
+    let (gateway, cli, queue) = Cli::embedded("").await;
+    let (relayed, text) = (Cli::at(relay::faulty(&gateway, None, 2)), numbered(8000, KIB));
+    relayed.write("in", &text);
+    let sent = relayed.run(&["send", &queue.address, "--lines", "--file", "in"]).await;
+    sent.prints("8000\n").says("again");
+    cli.run(&["receive", &queue.address, "--all"]).await.prints(text);
+}
+
+#[tokio::test]
 async fn a_full_queue_is_waited_for() {
     let (_gateway, cli, queue) = Cli::embedded("").await;
     let queue = queue.declared(json!({ "maxMessages": 2 })).await;

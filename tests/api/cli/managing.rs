@@ -15,6 +15,8 @@ async fn list_shows_every_page_and_addresses_that_other_commands_take() {
     assert_eq!(queues.len(), 1005);
     assert_includes(&queues[1004], json!({ "address": "queue/1004", "ready": 1 }));
 
+    cli.run(&["list", "0001"]).await.prints("").says("put queue/");
+
     let table = cli.run(&["list", "topic/"]).await.exits(0).says("READY").text();
     let row: Vec<_> = table.lines().last().expect("a row").split_whitespace().collect();
     assert_eq!((row[0], row[row.len() - 1]), ("2", "topic/t?subscription=s"));

@@ -74,6 +74,17 @@ async fn a_signal_acknowledges_what_was_written_and_hands_back_the_rest() {
 }
 
 #[tokio::test]
+async fn nothing_is_printed_past_a_page_that_was_cut_off() {
+    let (gateway, _, queue) = Cli::embedded("").await;
+    let text = numbered(5000, KIB);
+    queue.send_lines(&text).await.ok();
+    let cli = Cli::at(relay::cutting(&gateway, MIB as u64).await);
+    let printed = cli.run(&["receive", &queue.address, "--all"]).await.exits(7).text();
+    assert!(!printed.is_empty() && text.starts_with(&printed));
+    queue.assert_shows(json!({ "acked": printed.lines().count() })).await;
+}
+
+#[tokio::test]
 async fn leases_outlast_a_reader_that_pauses() {
     let (_gateway, cli, queue) = Cli::embedded("").await;
     let text = numbered(2000, KIB);

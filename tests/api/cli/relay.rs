@@ -2,18 +2,27 @@
 
 use std::net::SocketAddr;
 
+use tokio::io::{AsyncReadExt, copy_bidirectional, join};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::support::*;
 
 /// An address that leads to the gateway through its restarts, each of which changes its port.
 pub async fn steady(gateway: &Client) -> SocketAddr {
+    cutting(gateway, u64::MAX).await
+}
+
+/// As [`steady`], but it ends each connection once that has brought `most` bytes from the gateway.
+pub async fn cutting(gateway: &Client, most: u64) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").await.expect("listen");
     let (address, gateway) = (listener.local_addr().expect("its address"), gateway.clone());
     tokio::spawn(async move {
         while let Ok((mut near, _)) = listener.accept().await {
             let Ok(mut far) = TcpStream::connect(gateway.address()).await else { continue };
-            tokio::spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
+            tokio::spawn(async move {
+                let (answers, requests) = far.split();
+                copy_bidirectional(&mut near, &mut join(answers.take(most), requests)).await
+            });
         }
     });
     address

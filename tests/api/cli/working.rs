@@ -128,3 +128,13 @@ async fn a_worker_outlasts_a_crash_and_a_requester_that_has_gone() {
     queue.ask("after").await.carries("after");
     queue.until_it_shows(json!({ "ready": 0, "leased": 0, "delayed": 0, "deadLettered": 0 })).await;
 }
+
+#[tokio::test]
+async fn a_closed_output_ends_the_worker_and_spends_no_delivery() {
+    let (_gateway, cli, queue) = Cli::embedded("").await;
+    let mut worker = cli.spawn(&["work", &queue.address, "--", "cat"]);
+    worker.close_output();
+    queue.fill(&["1"]).await;
+    assert_eq!(worker.end().await.exits(141).err, "");
+    queue.poll().await.carries("1").has("jms-delivery-count", "1");
+}

@@ -16,7 +16,7 @@ use super::stop::Stop;
 use crate::cli::exit::Exit;
 use crate::cli::terminal::Format;
 use crate::cli::{Fatal, terminal};
-use crate::client;
+use crate::client::{self, Arriving};
 use crate::error::Kind;
 use crate::wire::options::Opt;
 
@@ -87,7 +87,7 @@ impl Receive {
     }
 }
 
-/// Asks for one page at a time, which keeps the messages in order.
+/// Asks for a page only once the one before is taken, which keeps the messages in order.
 async fn fetch(
     leases: &Leases,
     mut receive: client::Receive,
@@ -100,7 +100,11 @@ async fn fetch(
     while left != Some(0) {
         receive.max = left.map_or(fitting, |left| left.min(fitting as u64) as usize);
         receive.wait = if drained { Duration::ZERO } else { wait };
-        let page = match leases.take(&receive, follow).await {
+        let taken = match follow {
+            true => leases.wait_for(&receive).await.map(|page| page.map(Arriving::from)),
+            false => leases.take(&receive).await,
+        };
+        let page = match taken {
             None => break,
             Some(Err(error)) if follow && error.is(Kind::CursorExpired) => {
                 terminal::say(
@@ -111,8 +115,8 @@ async fn fetch(
             }
             Some(page) => page?,
         };
-        receive.after.clone_from(&page.cursor);
-        if page.is_empty() {
+        receive.after = page.cursor().map(str::to_owned);
+        if page.size() == 0 {
             if drained {
                 break;
             }

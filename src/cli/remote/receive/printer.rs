@@ -1,5 +1,5 @@
-//! Takes each page through parsing, writing and acknowledging. Pages overlap in all but the
-//! writing, for which each hands standard output on to the next.
+//! Takes each page through reading, parsing, writing and acknowledging. Pages overlap in all but
+//! the writing, for which each hands standard output on to the next.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -14,7 +14,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use super::output::{Layout, Printout};
 use crate::cli::Fatal;
 use crate::cli::remote::leases::Leases;
-use crate::client::{Page, Settlement};
+use crate::client::{Arriving, Settlement};
 
 /// How much may be fetched and not yet acknowledged.
 const MOST_BYTES: usize = 12 << 20;
@@ -40,7 +40,7 @@ impl Printer {
     }
 
     /// Returns once there is room for another page, with a promise of this one's message count.
-    pub async fn print(&mut self, page: Page) -> oneshot::Receiver<usize> {
+    pub async fn print(&mut self, page: Arriving) -> oneshot::Receiver<usize> {
         let (counted, count) = oneshot::channel();
         let (hand_on, output) = oneshot::channel();
         let turn = Turn { output: replace(&mut self.output, output), hand_on };
@@ -88,10 +88,11 @@ struct Turn {
 async fn print(
     leases: &Leases,
     layout: Layout,
-    page: Page,
+    page: Arriving,
     counted: oneshot::Sender<usize>,
     turn: Turn,
 ) -> Result<usize, Fatal> {
+    let page = leases.conclude(page.read()).await??;
     let printout = Arc::new(spawn_blocking(move || Printout::of(&page, layout)).await??);
     counted.send(printout.len()).ok();
     let writing = async {

@@ -1,5 +1,6 @@
 //! `jmsgate send`
 
+mod batch;
 mod lines;
 mod upload;
 

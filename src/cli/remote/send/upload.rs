@@ -1,21 +1,21 @@
 //! `jmsgate send --lines`
 //!
-//! One request is out at a time, which keeps the lines in order and a failure at one place.
+//! A request ends only once the one before is answered, which keeps the lines in order and a
+//! failure at one place.
 
 use std::time::Duration;
 
 use indicatif::ProgressBar;
 use serde::de::IgnoredAny;
-use uuid::Uuid;
 
+use super::batch::{Batch, Sender};
 use super::lines::{Lines, Reader};
 use crate::cli::Fatal;
 use crate::cli::exit::Exit;
 use crate::cli::remote::input::{Input, Opened};
+use crate::cli::remote::progress;
 use crate::cli::remote::stop::Stop;
-use crate::cli::remote::{RETRY, progress};
-use crate::client::{self, Client, Outgoing, Repeat};
-use crate::error::Kind;
+use crate::client::{self, Client, Outgoing};
 use crate::message::Address;
 use crate::wire::Limits;
 
@@ -23,14 +23,9 @@ use crate::wire::Limits;
 const GRACE: Duration = Duration::from_secs(5);
 /// With no charset, a line that is not UTF-8 is sent as bytes instead of being refused.
 const TEXT_OR_BYTES: &str = "text/plain";
-/// Refusals that may be for the size of a batch, or for one line of it.
-const OF_A_BATCH: [Kind; 3] = [Kind::TooLarge, Kind::BadBody, Kind::DestinationFull];
 
 struct Upload<'a> {
-    client: &'a Client,
-    to: &'a Address,
-    message: Outgoing,
-    has_keys: bool,
+    sender: &'a Sender<'a>,
     /// Only the file's name says that it is JSON, and no line has borne that out yet.
     named_json: bool,
     /// How many lines a request may ever have, and how many the next one will.
@@ -61,11 +56,9 @@ pub async fn run(
     let most_lines =
         if has_keys && broker.has("batches") { Limits::default().batch_messages } else { 1 };
     let stop = Stop::on_signals(GRACE)?;
+    let sender = Sender { client, to, headers: message, has_keys };
     let mut upload = Upload {
-        client,
-        to,
-        message,
-        has_keys,
+        sender: &sender,
         named_json,
         most_lines,
         batch_lines: most_lines,
@@ -75,6 +68,7 @@ pub async fn run(
         stop: stop.clone(),
     };
     let mut next = stop.asked.run_until_cancelled(reader.next()).await;
+    let mut begun = None;
     loop {
         let lines = match next {
             Some(Ok(Some(lines))) => lines,
@@ -82,13 +76,24 @@ pub async fn run(
             Some(Err(error)) => return Err(upload.halted(Exit::Failed, &input.unreadable(&error))),
             None => return Err(upload.halted(Exit::Stopped, "stopped")),
         };
-        let reading = async { Ok(stop.asked.run_until_cancelled(reader.next()).await) };
-        ((), next) = tokio::try_join!(upload.send_all(lines), reading)?;
+        let batch_lines = upload.batch_lines;
+        let reading = async {
+            let next = stop.asked.run_until_cancelled(reader.next()).await;
+            let begun = match &next {
+                Some(Ok(Some(lines))) if lines.count <= batch_lines && lines.first >= from_line => {
+                    sender.begin(lines)
+                }
+                _ => None,
+            };
+            Ok((next, begun))
+        };
+        ((), (next, begun)) = tokio::try_join!(upload.send_all(lines, begun), reading)?;
     }
 }
 
 impl Upload<'_> {
-    async fn send_all(&mut self, lines: Lines) -> Result<(), Fatal> {
+    /// `begun` holds the same lines, and is used if they still fit in one batch.
+    async fn send_all(&mut self, lines: Lines, mut begun: Option<Batch>) -> Result<(), Fatal> {
         let early = usize::try_from(self.next_line.saturating_sub(lines.first));
         let (skipped, mut lines) = lines.split(early.unwrap_or(usize::MAX));
         self.bar.inc(skipped.bytes.len() as u64);
@@ -98,7 +103,10 @@ impl Upload<'_> {
                 return Err(self.halted(Exit::Stopped, "stopped"));
             }
             let (batch, rest) = lines.split(self.batch_lines);
-            match self.stop.forced.run_until_cancelled(self.send(&batch)).await {
+            let packed = begun.take().filter(|begun| begun.lines.count == batch.count);
+            let sending =
+                self.sender.send(packed.unwrap_or_else(|| self.sender.pack(batch.clone())));
+            match self.stop.forced.run_until_cancelled(sending).await {
                 Some(Ok(Some(count))) => {
                     self.sent += count;
                     self.next_line = batch.end();
@@ -131,25 +139,6 @@ impl Upload<'_> {
             );
             self.halted(Exit::Failed, &why)
         })
-    }
-
-    /// How many messages that made, or `None` if fewer lines should be tried. Halving fits a batch
-    /// to any limits, and ends at a line that is at fault with all before it sent.
-    async fn send(&self, batch: &Lines) -> client::Result<Option<u64>> {
-        if batch.first_text().is_none() {
-            return Ok(Some(0));
-        }
-        let idempotency_key = self.has_keys.then(|| Uuid::now_v7().to_string());
-        let message = Outgoing { body: batch.body(), idempotency_key, ..self.message.clone() };
-        let attempt = || async {
-            match self.client.send_lines(self.to, &message).await {
-                Err(error) if batch.count > 1 && OF_A_BATCH.iter().any(|&kind| error.is(kind)) => {
-                    Ok(None)
-                }
-                outcome => outcome.map(Some),
-            }
-        };
-        RETRY.run(if self.has_keys { Repeat::EvenIfDone } else { Repeat::IfNotDone }, attempt).await
     }
 
     fn refused(&self, error: &client::Error) -> Fatal {

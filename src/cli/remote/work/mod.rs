@@ -88,7 +88,7 @@ impl Work {
 impl Worker {
     /// Takes a message only when it is free to start on it, so other workers get the rest.
     async fn run(&self) -> Result<(), Fatal> {
-        while let Some(page) = self.leases.take(&self.receive, true).await {
+        while let Some(page) = self.leases.wait_for(&self.receive).await {
             for message in page?.parse()?.messages {
                 self.handle(&message).await?;
             }
@@ -121,15 +121,15 @@ impl Worker {
                 warn(format!("handed back: {why}"));
                 return leases.hand_back(receipts).await;
             }
+            // It would fail in the same way on every message, until all were dead letters.
+            Ok(Ending::Failed(_)) if message.reply_to.is_none() && terminal::output_is_closed() => {
+                return self.give_up(receipts, Exit::ClosedOutput.silently()).await;
+            }
             Ok(Ending::Failed(why)) => {
                 warn(format!("delivery {} failed: {why}", message.delivery_count));
                 FAILED
             }
-            Err(error) => {
-                // At once, so that no other slot takes the message up again.
-                leases.stop.asked.cancel();
-                return leases.hand_back(receipts).await.and(Err(error));
-            }
+            Err(error) => return self.give_up(receipts, error).await,
         };
         // An outage is no reason to end. The lease will, and the message comes again.
         leases.settle(receipts, how).await.or_else(|error| match Exit::of(&*error) {
@@ -139,6 +139,12 @@ impl Worker {
             }
             _ => Err(error),
         })
+    }
+
+    async fn give_up(&self, receipts: &[String], why: Fatal) -> Result<(), Fatal> {
+        // At once, so that no other slot takes the message up again.
+        self.leases.stop.asked.cancel();
+        self.leases.hand_back(receipts).await.and(Err(why))
     }
 
     /// A reply ends the lease, so even with no key a repeat is refused instead of being sent.
@@ -153,4 +159,4 @@ impl Worker {
     }
 }
 
-const FAILED: Settlement<'_> = Settlement::Release { delay: None, count: true };
+const FAILED: Settlement = Settlement::Release { delay: None, count: true };
