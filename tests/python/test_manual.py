@@ -1,4 +1,4 @@
-"""The README's commands, and those of every page with a curl example, work as shown."""
+"""The README's commands, and those of every page that calls a gateway, work as shown."""
 
 import base64
 import re
@@ -19,6 +19,7 @@ from support import PATIENCE, ROOT, environment
 from support.gateway import Gateway
 
 CURL = re.compile(r"\bcurl\s")
+CALL = re.compile(r"\bcurl\s|^jmsgate (?!serve)", re.MULTILINE)
 CARGO_RUN = "cargo run --release --"
 WEBHOOK_URL = "http://127.0.0.1:9000"
 WEBHOOK_SECRET = "whsec_" + base64.b64encode(bytes(32)).decode()
@@ -26,7 +27,7 @@ WEBHOOK_SECRET = "whsec_" + base64.b64encode(bytes(32)).decode()
 PAGES = [
     name
     for name, page in all_pages().items()
-    if name == "README.md" or any(map(CURL.search, page.blocks(*SHELLS)))
+    if name == "README.md" or any(map(CALL.search, page.blocks(*SHELLS)))
 ]
 
 
@@ -81,7 +82,7 @@ def test_a_page_can_be_followed(
 
 
 def test_no_example_is_overlooked() -> None:
-    assert {"docs/sending.md", "examples/README.md"} < set(PAGES)
+    assert {"docs/command-line.md", "docs/sending.md", "examples/README.md"} < set(PAGES)
     assert {entry.page for entry in GIVEN} | {entry.page for entry in SKIPPED} <= set(PAGES)
     for page in all_pages().values():
         code = {*page.blocks(), *page.code_spans()} - set(page.blocks(*SHELLS))

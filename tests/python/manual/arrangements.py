@@ -43,6 +43,19 @@ GIVEN = [
         "TOKEN=$(openssl rand -hex 32)\n" + _guarded("$TOKEN", "activemq-api = true"),
     ),
     Given(
+        "docs/command-line.md",
+        "The files are the reader's own.",
+        "seq 3 >orders.jsonl\nseq 3 >app.log",
+    ),
+    Given(
+        "docs/command-line.md",
+        "It looks at a dead letter.",
+        """failed=$(curl -X POST -o failed.txt -w '%header{jms-receipt}' \\
+  'localhost:8888/jms/consumption/queue/orders?lease=1m')
+curl -X POST localhost:8888/jms/reject/$failed""",
+        before="^jmsgate list",
+    ),
+    Given(
         "docs/deploying.md",
         "The binary stands in for the container.",
         _guarded("$JMSGATE_TOKEN"),
