@@ -1,5 +1,6 @@
-//! Any bytes in a segment are replayed or reported as damage. The input is written as a frame with
-//! a right checksum, so that it reaches the records, and then once more as it is.
+//! Any bytes in a segment are replayed or reported as damage, and a repair makes a sound journal of
+//! them. The input is written as a frame with a right checksum, so that it reaches the records, and
+//! then once more as it is.
 
 #![no_main]
 
@@ -32,4 +33,7 @@ libfuzzer_sys::fuzz_target!(|payload: &[u8]| {
     fs::write(DIRECTORY.path().join("0000000001.journal"), segment).unwrap();
     let verdict = maintenance::verify(DIRECTORY.path());
     assert!(matches!(verdict, Ok(_) | Err(StorageError::Damaged { .. })), "{verdict:?}");
+    let repaired = tempfile::tempdir().unwrap();
+    maintenance::repair(DIRECTORY.path(), repaired.path()).unwrap();
+    maintenance::verify(repaired.path()).unwrap();
 });

@@ -159,6 +159,15 @@ impl<'a> Decoder<'a> {
         Self { payload, input: payload, last: None }
     }
 
+    /// Starts at `offset`, as if the record before had named `last`.
+    pub fn resume(payload: &'a Bytes, offset: usize, last: Source) -> Self {
+        Self { payload, input: payload.get(offset..).unwrap_or_default(), last: Some(last) }
+    }
+
+    pub fn starts_message(byte: u8) -> bool {
+        matches!(byte, PUT | COPY)
+    }
+
     fn offset(&self) -> usize {
         self.payload.len() - self.input.len()
     }

@@ -12,6 +12,7 @@ mod manifest;
 mod message_codec;
 mod reader;
 mod recovery;
+mod rescue;
 mod salvage;
 mod scanner;
 mod segment;

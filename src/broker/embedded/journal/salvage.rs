@@ -1,22 +1,21 @@
 //! Finds all that is intact in a damaged journal.
 //!
 //! Each frame starts with its segment's salt and its own offset, so frames can be found again after
-//! any damage. Out of a damaged frame, only messages are taken: they have checksums of their own,
-//! and a removal that can't be trusted is better left out.
+//! any damage. What lies between them goes to the [`Rescuer`].
 
 use std::collections::BTreeSet;
 use std::{fmt, io};
 
 use bytes::{Buf, Bytes};
 
+use super::StorageError;
 use super::codec::Decoder;
 use super::disk::{BLOCK, Disk, File};
 use super::manifest::{self, Manifest};
+use super::rescue::{Apply, DOUBTFUL, Rescued, Rescuer};
 use super::scanner::Scanner;
 use super::segment::{self, FIRST_FRAME, FRAME_HEADER_LEN, Header};
-use super::{StorageError, message_codec};
 use crate::broker::embedded::record::Record;
-use crate::message::{Name, Pattern, Source};
 
 /// A part of a journal that could not be read whole.
 #[derive(Debug, PartialEq, Eq)]
@@ -24,30 +23,34 @@ pub struct Loss {
     pub file: String,
     pub offset: usize,
     pub what: &'static str,
-    /// How many messages were taken out of it all the same.
-    pub rescued: usize,
+    /// What was taken out of it all the same.
+    pub rescued: Rescued,
 }
 
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} at offset {}: {}", self.file, self.offset, self.what)?;
-        if self.rescued > 0 {
-            write!(f, " (intact messages taken from it: {})", self.rescued)
-        } else {
-            Ok(())
+        match self.rescued {
+            Rescued { messages: 0, .. } => Ok(()),
+            Rescued { messages, doubtful: 0 } => {
+                write!(f, " (intact messages taken from it: {messages})")
+            }
+            Rescued { messages, doubtful } => write!(
+                f,
+                " (intact messages taken from it: {messages}; the destination of {doubtful} is \
+                 in doubt, so look for those in queue/{DOUBTFUL})"
+            ),
         }
     }
 }
-
-type Apply<'a> = &'a mut dyn FnMut(Record) -> Result<(), StorageError>;
 
 /// Gives `apply` each record that is intact, in order, and changes nothing.
 pub fn salvage(disk: &dyn Disk, apply: Apply<'_>) -> Result<Vec<Loss>, StorageError> {
     let manifest = Manifest::read(disk).ok().flatten();
     let mut numbers: BTreeSet<_> =
         disk.list()?.iter().filter_map(|name| segment::number(name)).collect();
-    let mut losses = Vec::new();
-    let whole_file = |file, what| Loss { file, offset: 0, what, rescued: 0 };
+    let (mut losses, mut rescuer) = (Vec::new(), Rescuer::new(apply));
+    let whole_file = |file, what| Loss { file, offset: 0, what, rescued: Rescued::default() };
     match manifest {
         // Those before it were being freed, perhaps after the ones with their removals.
         Some(manifest) => {
@@ -75,13 +78,20 @@ pub fn salvage(disk: &dyn Disk, apply: Apply<'_>) -> Result<Vec<Loss>, StorageEr
         let what = "the disk can't read one or more blocks from here on";
         losses.extend(unreadable.map(|offset| Loss { offset, ..whole_file(name.clone(), what) }));
         let next = number.checked_add(1).and_then(|next| Scanner::open(disk, next).ok());
-        let closed_at = manifest
-            .filter(|manifest| manifest.last == number)
-            .and_then(|manifest| manifest.closed_at);
-        let end = next.map(|next| next.header.previous_end).or(closed_at).map(|end| end as usize);
-        Segment { name, bytes, losses: &mut losses }.salvage(end, apply)?;
+        let end = match manifest.filter(|manifest| manifest.last == number) {
+            // One that never got into the manifest may have been begun before this one ended.
+            Some(manifest) if !has_frames(disk, number.saturating_add(1)) => manifest.closed_at,
+            _ => next.map(|next| next.header.previous_end),
+        };
+        let mut segment = Segment { name, bytes, losses: &mut losses, rescuer: &mut rescuer };
+        segment.salvage(end.map(|end| end as usize))?;
     }
-    Ok(losses)
+    rescuer.finish().map(|()| losses)
+}
+
+fn has_frames(disk: &dyn Disk, number: u32) -> bool {
+    let len = disk.open(&segment::name(number)).and_then(|file| file.len());
+    len.is_ok_and(|len| len > FIRST_FRAME.into())
 }
 
 /// A file with zeros for each block that can't be read, and the offset of the first such block.
@@ -98,35 +108,41 @@ fn read_what_can_be(file: &dyn File) -> io::Result<(Bytes, Option<usize>)> {
     Ok((bytes.into(), unreadable))
 }
 
-struct Segment<'a> {
+struct Segment<'a, 'b> {
     name: String,
     bytes: Bytes,
     losses: &'a mut Vec<Loss>,
+    rescuer: &'a mut Rescuer<'b>,
 }
 
-impl Segment<'_> {
-    fn salvage(&mut self, known_end: Option<usize>, apply: Apply<'_>) -> Result<(), StorageError> {
+impl Segment<'_, '_> {
+    fn salvage(&mut self, known_end: Option<usize>) -> Result<(), StorageError> {
         let used = self.bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
         let end = known_end.unwrap_or(used);
         let Some(header) = self.header() else {
-            self.lose(0, "no header and no frame can be found in it", 0);
+            self.lose(0, "no header and no frame can be found in it", Rescued::default());
             return Ok(());
         };
         let (bytes, salt) = (self.bytes.clone(), header.salt.to_le_bytes());
-        let mut offset = FIRST_FRAME as usize;
+        // Where the last good frame ended, and where the bad ones since then start.
+        let (mut offset, mut bad_frames) = (FIRST_FRAME as usize, Vec::new());
         for start in memchr::memmem::find_iter(&bytes, &salt).take_while(|start| *start < end) {
-            let Some(payload) = self.payload(&header, start).filter(|_| start >= offset) else {
+            if start < offset || header.frame_header(start as u64, &bytes[start..]).is_none() {
+                continue;
+            }
+            let payload = self.payload(&header, start);
+            let Some((records, payload)) = payload.as_ref().and_then(records).zip(payload) else {
+                bad_frames.push(start);
                 continue;
             };
-            self.rescue(offset, start, apply)?;
-            let mut decoder = Decoder::new(&payload);
-            while let Ok(Some((record, _))) = decoder.record() {
-                apply(record)?;
-            }
+            self.rescue(offset, start, std::mem::take(&mut bad_frames))?;
+            records.into_iter().try_for_each(|record| self.rescuer.keep(record))?;
             offset =
                 (start + FRAME_HEADER_LEN + payload.len()).next_multiple_of(header.alignment());
         }
-        self.rescue(offset, end, apply)
+        // The last message may end in zeros.
+        let has_tail = known_end.is_none() && offset < used;
+        self.rescue(offset, if has_tail { bytes.len() } else { end }, bad_frames)
     }
 
     /// Its header or, failing that, one that fits the first frame on a block boundary.
@@ -147,7 +163,12 @@ impl Segment<'_> {
     }
 
     /// Takes the messages that can still be read from what lies between two good frames.
-    fn rescue(&mut self, start: usize, end: usize, apply: Apply<'_>) -> Result<(), StorageError> {
+    fn rescue(
+        &mut self,
+        start: usize,
+        end: usize,
+        mut frames: Vec<usize>,
+    ) -> Result<(), StorageError> {
         let boundary = start.next_multiple_of(BLOCK);
         let is_padding =
             self.bytes.get(start..boundary).is_some_and(|gap| gap.iter().all(|byte| *byte == 0));
@@ -155,40 +176,25 @@ impl Segment<'_> {
         if start >= end {
             return Ok(());
         }
-        let present = end.min(self.bytes.len());
-        let payload = self.bytes.slice((start + FRAME_HEADER_LEN).min(present)..present);
-        let (mut decoder, mut rescued) = (Decoder::new(&payload), 0);
-        while let Ok(Some((record, range))) = decoder.record() {
-            if let Record::Put(placed) | Record::Copy(placed) = &record
-                && placed.places.iter().all(|place| is_well_named(&place.source))
-                && message_codec::decode(
-                    &payload.slice(range),
-                    Some(placed.message.body.len()),
-                    &placed.places[0].source,
-                )
-                .is_ok()
-            {
-                apply(record)?;
-                rescued += 1;
-            }
+        let (present, mut rescued) = (end.min(self.bytes.len()), Rescued::default());
+        frames.insert(0, start);
+        for (frame, next) in frames.iter().zip(frames[1..].iter().chain([&present])) {
+            let payload = self.bytes.slice((frame + FRAME_HEADER_LEN).min(*next)..*next);
+            self.rescuer.rescue(&payload, &mut rescued)?;
         }
-        self.lose(
-            start,
-            if present < end { "the file is cut short" } else { "a frame is damaged" },
-            rescued,
-        );
+        let what = if present < end { "the file is cut short" } else { "a frame is damaged" };
+        self.lose(start, what, rescued);
         Ok(())
     }
 
-    fn lose(&mut self, offset: usize, what: &'static str, rescued: usize) {
+    fn lose(&mut self, offset: usize, what: &'static str, rescued: Rescued) {
         self.losses.push(Loss { file: self.name.clone(), offset, what, rescued });
     }
 }
 
-fn is_well_named(source: &Source) -> bool {
-    match source {
-        Source::Queue(name) => Name::of_queue(name).is_ok(),
-        Source::Subscription(topic, name) => Pattern::new(topic).is_ok() && Name::new(name).is_ok(),
-        Source::Topic(_) | Source::Inbox(_) => false,
-    }
+/// The records of a frame, unless one is malformed.
+fn records(payload: &Bytes) -> Option<Vec<Record>> {
+    let mut decoder = Decoder::new(payload);
+    let records = std::iter::from_fn(|| decoder.record().transpose());
+    records.map(|record| Some(record.ok()?.0)).collect()
 }

@@ -19,6 +19,8 @@ const SECTOR: usize = 512;
 pub enum Fault {
     /// This operation and all later ones fail, until the disk is restarted.
     Stop,
+    /// As `Stop`, at the next sync of the directory, so that its newest names are not durable.
+    StopAtDirectorySync,
     /// The next sync fails.
     FailSync,
 }
@@ -153,6 +155,10 @@ impl SimulatedDisk {
         self.0.lock().used()
     }
 
+    pub fn has_unsynced_names(&self) -> bool {
+        !self.0.lock().unsynced_names.is_empty()
+    }
+
     /// A digest of every operation so far.
     pub fn trace(&self) -> u64 {
         self.0.lock().trace.finish()
@@ -257,6 +263,7 @@ impl Disk for SimulatedDisk {
 
     fn sync(&self) -> io::Result<()> {
         let mut drive = self.0.lock();
+        drive.stopped |= drive.fault == Some((Fault::StopAtDirectorySync, 0));
         drive.operation(())?;
         drive.sync_fails()?;
         drive.unsynced_names.clear();

@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::workload::keep;
 use super::world::{EPOCH, World, browse_all, poll, queue};
 use crate::broker::embedded::Embedded;
-use crate::broker::embedded::journal::{Disk, FORMAT_VERSION, Recovery};
+use crate::broker::embedded::journal::{Disk, FORMAT_VERSION, Fault, Recovery};
 use crate::broker::{
     Broker, Commit, Idempotency, MessageState, Receipt, Receive, Settings, SettingsChange,
     Settlement,
@@ -123,7 +123,8 @@ async fn fill(broker: &Embedded) -> Receipt {
     lease(broker, "work").await
 }
 
-async fn expect_whole(broker: &Embedded, receipt: Receipt) {
+/// `receipt` is that of the running lease, unless a crash has ended it.
+async fn expect_whole(broker: &Embedded, receipt: Option<Receipt>) {
     let browse = async |source: Source| broker.browse(browse_all(&source)).await.unwrap().items;
     let kept: Vec<_> =
         browse(queue("kept")).await.iter().map(|found| Message::clone(&found.message)).collect();
@@ -132,10 +133,11 @@ async fn expect_whole(broker: &Embedded, receipt: Receipt) {
     let work = browse(queue("work")).await;
     assert_eq!(
         work.iter().map(|found| (found.message.id.0, found.count)).collect::<Vec<_>>(),
-        [(11, 2), (13, 1)]
+        [(11, 2), (13, if receipt.is_some() { 1 } else { 2 })]
     );
     assert_eq!(work[0].state, MessageState::Delayed);
-    assert_eq!(broker.settle(&[receipt], Settlement::Extend { lease: DAY }).await, Ok(Vec::new()));
+    let extended = broker.settle(receipt.as_slice(), Settlement::Extend { lease: DAY }).await;
+    assert_eq!(extended, Ok(Vec::new()));
     assert_eq!(
         broker.describe(&queue("work")).await.unwrap().settings,
         settings().applied_to(Settings::default())
@@ -160,8 +162,8 @@ async fn expect_whole(broker: &Embedded, receipt: Receipt) {
 }
 
 /// A world whose disk holds a fixture, and the receipt of the lease that is running in it.
-fn load(version: u32) -> (World, Receipt) {
-    let world = World::new(0);
+fn load(version: u32, seed: u64) -> (World, Receipt) {
+    let world = World::new(seed);
     for entry in fs::read_dir(directory(version)).expect("each format version has a fixture") {
         let entry = entry.unwrap();
         let file = world.disk.create(entry.file_name().to_str().unwrap(), false).unwrap();
@@ -174,15 +176,36 @@ fn load(version: u32) -> (World, Receipt) {
 #[test]
 fn every_fixture_opens_whole() {
     for version in 1..=FORMAT_VERSION {
-        let (mut world, receipt) = load(version);
-        world.live(async |broker| expect_whole(&broker, receipt).await).unwrap();
+        let (mut world, receipt) = load(version, 0);
+        world.live(async |broker| expect_whole(&broker, Some(receipt)).await).unwrap();
+    }
+}
+
+/// Whatever a later version does to old data, it will do in that start.
+#[test]
+fn a_power_cut_at_any_step_of_the_first_start_on_a_fixture_loses_nothing() {
+    for (version, seed) in (1..=FORMAT_VERSION).flat_map(|v| (0..8).map(move |seed| (v, seed))) {
+        for operations in 0.. {
+            let (mut world, receipt) = load(version, seed);
+            world.disk.plan(Fault::Stop, operations);
+            let started = world.live(async |_| ()).is_ok();
+            world.disk.cut_power();
+            let check = async |broker: Arc<Embedded>| {
+                let leased = broker.describe(&queue("work")).await.unwrap().depth.leased > 0;
+                expect_whole(&broker, leased.then_some(receipt)).await;
+            };
+            world.live(check).unwrap();
+            if started {
+                break;
+            }
+        }
     }
 }
 
 #[test]
 fn the_newest_fixture_has_every_kind_of_record() {
     let mut kinds = HashSet::new();
-    let recovery = Recovery::begin(Arc::new(load(FORMAT_VERSION).0.disk)).unwrap();
+    let recovery = Recovery::begin(Arc::new(load(FORMAT_VERSION, 0).0.disk)).unwrap();
     recovery.replay(0, |record, _| kinds.extend([std::mem::discriminant(&record)])).unwrap();
     assert_eq!(kinds.len(), 9);
 }

@@ -32,11 +32,14 @@ struct Tally {
 }
 
 fn plan_fault(world: &mut World) {
-    let after =
-        if world.random.u8(..4) == 0 { world.random.u32(..16) } else { world.random.u32(..160) };
-    match world.random.u8(..8) {
-        0..4 => world.disk.plan(Fault::Stop, after),
-        4..6 => world.disk.plan(Fault::FailSync, after),
+    // A start that finds names which are not durable is a good one to cut short.
+    let early = world.disk.has_unsynced_names() || world.random.u8(..4) == 0;
+    let within = if early { [4, 16][world.random.usize(..2)] } else { 160 };
+    let after = world.random.u32(..within);
+    match world.random.u8(..10) {
+        0..3 => world.disk.plan(Fault::Stop, after),
+        3..6 => world.disk.plan(Fault::StopAtDirectorySync, after),
+        6..8 => world.disk.plan(Fault::FailSync, after),
         _ => {}
     }
     let free = if world.random.u8(..4) == 0 { world.random.u64(..150_000) } else { PLENTY };

@@ -76,10 +76,11 @@ impl Client {
     /// Works until it has taken `steps`, or the broker has failed.
     pub async fn work(mut self, steps: u32) {
         for _ in 0..steps {
-            let done = match self.random.u8(..20) {
+            let done = match self.random.u8(..21) {
                 0..8 => self.commit(Vec::new(), true).await,
                 8..18 => self.receive().await,
                 18 => self.repeat_with_key().await,
+                19 => self.purge_one().await,
                 _ => self.redrive().await,
             };
             match done.map_err(|error| (error.kind, error)) {
@@ -200,6 +201,25 @@ impl Client {
         };
         let receipts: Vec<_> = taken.into_iter().map(|(_, delivery)| keep(delivery)).collect();
         self.broker.settle(&receipts, settlement).await.map(drop)
+    }
+
+    /// Purges, by a selector, a message that was sent a moment ago.
+    async fn purge_one(&mut self) -> Result<()> {
+        let (attempt, (holder, id)) = {
+            let mut checker = self.checker.lock();
+            let recent = checker.attempts.iter().rev().nth(self.random.usize(..8));
+            let Some(copy) = recent.and_then(|attempt| attempt.adds.first().copied()) else {
+                return Ok(());
+            };
+            (checker.begin(self.number, &Commit::default(), vec![copy], holders), copy)
+        };
+        let (source, selector) = (destinations()[holder].0.clone(), format!("n = {id}"));
+        let selector = Some(Selector::parse(&selector, Limits::CEILING)?);
+        let sweep = Sweep { source, selector, max: None, fate: Fate::Purge };
+        let purged = self.broker.sweep(sweep).await? > 0;
+        let verdict = if purged { Verdict::Applied } else { Verdict::NotApplied };
+        self.checker.lock().decide(attempt, verdict);
+        Ok(())
     }
 
     async fn redrive(&mut self) -> Result<()> {

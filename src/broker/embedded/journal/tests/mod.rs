@@ -1,16 +1,22 @@
 //! What recovery makes of torn and damaged files.
 
+mod repair;
+
 use std::sync::Arc;
 
 use super::disk::BLOCK;
 use super::scanner::Scanner;
 use super::segment::name;
-use super::{Disk, FORMAT_VERSION, Recovery, SimulatedDisk, StorageError, Writer, salvage};
+use super::{Disk, FORMAT_VERSION, Fault, Import, Recovery, SimulatedDisk, StorageError, Writer};
 use crate::broker::embedded::record::{Place, Placed, Position, Record};
 use crate::message::{Address, Message, MessageId, Source, Timestamp};
 
 fn put(number: u64, body: Vec<u8>) -> Record {
-    let address = Address::parse("queue/q").unwrap();
+    put_in("queue/q", number, body)
+}
+
+fn put_in(address: &str, number: u64, body: Vec<u8>) -> Record {
+    let address = Address::parse(address).unwrap();
     let (source, position) = (Source::from(&address), Position(number));
     let place = Place { source, position, deliveries: 0, due: None, expires: None, dead: None };
     let message =
@@ -35,7 +41,11 @@ fn open(disk: &SimulatedDisk) -> Result<(Writer, Vec<u64>), StorageError> {
 
 /// Three segments, of 15, 15 and 3 frames of one block each.
 fn journal(closed: bool) -> SimulatedDisk {
-    let disk = SimulatedDisk::new(0);
+    seeded_journal(0, closed)
+}
+
+fn seeded_journal(seed: u64, closed: bool) -> SimulatedDisk {
+    let disk = SimulatedDisk::new(seed);
     let (mut writer, _) = open(&disk).unwrap();
     (0..33).for_each(|number| append(&mut writer, put(number, vec![b'x'; 100])));
     if closed {
@@ -136,19 +146,6 @@ fn a_newer_format_is_refused_untouched() {
 }
 
 #[test]
-fn a_bad_sector_costs_a_repair_only_its_own_frame() {
-    let disk = journal(true);
-    disk.make_unreadable(&name(2), 3 * BLOCK + 512);
-    let mut count = 0;
-    let losses = salvage(&disk, &mut |_| {
-        count += 1;
-        Ok(())
-    });
-    let first = &losses.unwrap()[0];
-    assert_eq!((count, &first.file, first.offset), (32, &name(2), 3 * BLOCK));
-}
-
-#[test]
 fn a_segment_can_be_scanned_while_its_writer_cuts_off_the_zeros() {
     let disk = SimulatedDisk::new(0);
     let (mut writer, _) = open(&disk).unwrap();
@@ -156,4 +153,44 @@ fn a_segment_can_be_scanned_while_its_writer_cuts_off_the_zeros() {
     let mut scanner = Scanner::open(&disk, 1).unwrap();
     writer.close().unwrap();
     assert!(scanner.next_frame(Some(2 * BLOCK as u32)).unwrap().is_some());
+}
+
+/// The kill leaves a manifest whose name is not durable. A start that deleted the segments which
+/// it no longer lists could, after the power cut, leave the old manifest without them.
+#[test]
+fn a_kill_while_segments_are_freed_and_a_power_cut_in_the_next_start_are_no_damage() {
+    for (seed, operations) in (0..8).flat_map(|seed| (0..6).map(move |count| (seed, count))) {
+        let disk = seeded_journal(seed, false);
+        let recovery = Recovery::begin(Arc::new(disk.clone())).unwrap();
+        let (store, _) = recovery.replay(0, |_, _| {}).unwrap();
+        disk.plan(Fault::StopAtDirectorySync, 0);
+        store.free_before(3).unwrap_err();
+        disk.restart();
+        disk.plan(Fault::Stop, operations);
+        assert!(matches!(open(&disk), Err(StorageError::Io(_))));
+        disk.cut_power();
+        assert!(open(&disk).unwrap().1.ends_with(&[30, 31, 32]));
+    }
+}
+
+#[test]
+fn an_import_that_a_power_cut_ends_is_never_taken_for_a_journal() {
+    for operations in 0.. {
+        let disk = SimulatedDisk::new(operations.into());
+        disk.remove("manifest").and_then(|()| disk.sync()).unwrap();
+        disk.plan(Fault::Stop, operations);
+        let imported = Import::begin(Arc::new(disk.clone()), 0).and_then(|mut import| {
+            (0..3).try_for_each(|number| import.add(put(number, vec![0; 2 << 20])))?;
+            import.finish()
+        });
+        disk.cut_power();
+        let untouched = disk.contents().is_empty();
+        match open(&disk) {
+            Ok((_, numbers)) => assert!(numbers == [0, 1, 2] || untouched && imported.is_err()),
+            Err(error) => assert!(matches!(error, StorageError::Incomplete) && imported.is_err()),
+        }
+        if imported.is_ok() {
+            break;
+        }
+    }
 }
