@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::engine::Engine;
+use super::reclaim::keep_pace;
 use crate::error::Result;
 
 /// A sleep follows the steady clock. This bounds how late it is if the wall clock is set forward.
@@ -12,6 +13,7 @@ const MAX_WALL_SLEEP_MS: u64 = 60_000;
 /// Runs until the broker stops.
 pub async fn run(engine: Arc<Engine>) -> Result<()> {
     loop {
+        keep_pace(&engine).await?;
         let due = engine.run(|shared| {
             shared.state.catch_up();
             shared.armed = shared.state.deadlines();

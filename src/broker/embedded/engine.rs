@@ -27,6 +27,8 @@ pub struct Engine {
     pub wake_pump: Notify,
     pub wake_alarms: Notify,
     pub wake_reclaimer: Notify,
+    /// Of the reclaimer.
+    pub round_ended: Notify,
     pub failure: SetOnce<Error>,
     pub syncs: Timings,
 }
@@ -51,6 +53,7 @@ impl Engine {
             wake_pump: Notify::new(),
             wake_alarms: Notify::new(),
             wake_reclaimer: Notify::new(),
+            round_ended: Notify::new(),
             failure: SetOnce::new(),
         })
     }

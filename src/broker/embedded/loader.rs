@@ -113,9 +113,13 @@ impl Loader {
                 .and_then(|bytes| wanted.decode(&bytes, &stored.place.source));
             loaded.push(message.map(|message| Arc::new(present(message, &stored.place))).map_err(
                 |error| {
-                    tracing::error!("can't read a message of {}: {error}", stored.place.source);
-                    Kind::BrokerUnavailable
-                        .because(format!("a stored message can't be read: {error}"))
+                    let why = format!(
+                        "a message of {} can't be read: {error}; if that lasts, receive the \
+                         others there and purge it, or stop the gateway and run jmsgate repair",
+                        stored.place.source
+                    );
+                    tracing::error!("{why}");
+                    Kind::BrokerUnavailable.because(why)
                 },
             ));
         }

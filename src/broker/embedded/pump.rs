@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::engine::Engine;
 use super::host::SMALL_FRAME_BYTES;
 use super::journal::{WriteError, Writer};
-use super::record::Location;
+use super::record::{Location, Record};
 use super::shared::{Flush, Outcome, Pressure};
 use super::state::Batch;
 use crate::error::{Error, Kind, Result};
@@ -92,6 +92,8 @@ async fn write(
     if let Err(WriteError::Full) = result {
         tracing::warn!("the disk is full; sends are refused until there is room again");
         refuse_sends(&mut batch);
+        // A copy may be what has no room, and its original is still there.
+        batch.records.retain(|record| !matches!(record, Record::Copy(_)));
         (writer, batch, result) = append(engine, writer, batch).await?;
     }
     let locations = result.map_err(|error| fail(engine, Some(flush), &error))?;

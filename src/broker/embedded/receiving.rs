@@ -6,6 +6,7 @@ use tokio::sync::oneshot;
 
 use super::engine::Engine;
 use super::journal::Part;
+use super::reclaim::keep_pace;
 use super::shared::Granted;
 use super::state::{Ticket, UNREADABLE_DELAY};
 use crate::broker::{Delivery, Receive};
@@ -30,6 +31,7 @@ impl Drop for InLine<'_> {
 
 impl Engine {
     pub async fn receive(&self, receive: Receive) -> Result<Vec<Delivery>> {
+        keep_pace(self).await?;
         let (started, (sender, mut answer)) = (self.host.now().steady, oneshot::channel());
         let (ticket, is_new) = self.run(|shared| {
             let ticket = shared.state.receive(&receive)?;

@@ -20,6 +20,23 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
 const SEARCH_SLICE: usize = 16_384;
 /// About how many bytes are carried forward in one frame.
 const CARRY_BYTES: usize = 512 << 10;
+/// With fewer segments than this left of the reserve, there would be no room to carry one forward.
+const WORKING_ROOM: u64 = 2;
+const MAX_WAIT_FOR_ROUND: Duration = Duration::from_secs(10);
+
+/// On a full disk, a removal takes room at once and frees some only later. So whatever removes
+/// messages comes here first, and waits for a round if the reserve is running low.
+pub async fn keep_pace(engine: &Engine) -> Result<()> {
+    let store = &engine.store;
+    let wait = async || {
+        engine.run_durably(|_| Ok(())).await?;
+        if store.available().is_ok_and(|bytes| bytes < WORKING_ROOM * store.segment_bytes) {
+            let _ = tokio::time::timeout(MAX_WAIT_FOR_ROUND, engine.round_ended.notified()).await;
+        }
+        Ok(())
+    };
+    if store.is_full() { Box::pin(wait()).await } else { Ok(()) }
+}
 
 pub async fn run(engine: Arc<Engine>, stop: CancellationToken) {
     loop {
@@ -30,6 +47,7 @@ pub async fn run(engine: Arc<Engine>, stop: CancellationToken) {
                 PAUSE_AFTER_FAILURE
             }
         };
+        engine.round_ended.notify_waiters();
         let next = async {
             tokio::time::sleep(pause).await;
             // Room can also come from outside, and nothing tells of that.
@@ -131,16 +149,17 @@ async fn carry_forward(engine: &Engine, before: u32) -> Result<()> {
     });
     let tenants = sort.await.unwrap_or_default();
     let mut messages = tenants.chunk_by(|a, b| a.location == b.location).peekable();
+    let segment_bytes = engine.store.segment_bytes;
+    let slice_bytes = CARRY_BYTES.min(segment_bytes as usize / 4);
     while messages.peek().is_some() {
         let (mut slice, mut bytes) = (Vec::new(), 0);
-        while let Some(sharers) = messages.next_if(|_| bytes < CARRY_BYTES) {
+        while let Some(sharers) = messages.next_if(|_| bytes < slice_bytes) {
             bytes += sharers[0].location.len as usize + 256 * sharers.len();
             slice.push(sharers);
         }
         // The copies must not take the room that acknowledgements need.
-        if engine.store.is_full()
-            && on_store(engine, Store::available).await?
-                < bytes as u64 + engine.store.segment_bytes / 2
+        if (engine.store.is_full() || bytes as u64 > segment_bytes)
+            && on_store(engine, Store::available).await? < bytes as u64 + segment_bytes / 2
         {
             return Ok(());
         }

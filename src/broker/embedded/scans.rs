@@ -3,6 +3,7 @@
 use super::engine::Engine;
 use super::journal::Part;
 use super::loader::Pin;
+use super::reclaim::keep_pace;
 use super::record::Position;
 use super::state::Stored;
 use crate::broker::{Browse, Browsed, Fate, MessageState, Page, Sweep};
@@ -83,6 +84,7 @@ impl Engine {
         let mut serials = 0..self.run(|shared| Ok(shared.state.horizon()))?;
         let (mut count, max) = (0, sweep.max.unwrap_or(u64::MAX));
         while count < max {
+            keep_pace(self).await?;
             let (slice, pin) = self.run(|shared| {
                 Ok((shared.state.oldest(&sweep.source, serials.clone(), SLICE)?, shared.pin()))
             })?;

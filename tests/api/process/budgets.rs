@@ -37,6 +37,23 @@ async fn destinations_are_limited_but_dead_letters_always_find_a_queue() {
 }
 
 #[tokio::test]
+async fn a_refused_send_creates_no_queue() {
+    let limits = "[limits]\ndestinations = 2\nnon-persistent-memory = '1MiB'";
+    let gateway = Gateway::embedded(limits).await;
+    let queues = [(); 3].map(|()| gateway.queue());
+    let [waiting] = queues[0].line_up([queues[0].receive()]).await;
+    let sends = queues.each_ref().map(|queue| json!({ "destination": queue.address }));
+    gateway.transaction(json!({ "send": sends })).await.problem("limit-reached");
+    queues[2].send("x".repeat(MIB)).with("persistent", false).await.problem("limit-reached");
+    for queue in &queues[1..] {
+        queue.describe().await.problem("not-found");
+    }
+    queues[2].send("there is room").await.ok();
+    queues[0].send("awaited").await.ok();
+    waiting.await.unwrap().carries("awaited");
+}
+
+#[tokio::test]
 async fn only_an_undeclared_queue_that_is_empty_and_idle_is_forgotten() {
     let gateway = Gateway::embedded("forget-after = '200ms'").await;
     let declared = gateway.queue().declared(json!({})).await;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::Signal;
 
 use super::SMALL_SEGMENTS;
+use super::disk::{send_4_mib, until_space_is_freed};
 use crate::support::*;
 
 const BLOCK: usize = 4096;
@@ -98,6 +99,29 @@ async fn the_rest_of_a_damaged_batch_is_recovered() {
 }
 
 #[tokio::test]
+async fn what_follows_a_lost_block_in_a_batch_is_set_aside_unless_it_was_acknowledged() {
+    let mut gateway = Gateway::embedded("").await;
+    let (queue, doubtful) = (gateway.queue(), gateway.at("queue/DLQ.repair"));
+    let sent: Vec<_> = (0..200).map(|number| format!("{:<100}", body(number))).collect();
+    queue.send_lines(sent.join("\n")).await.counts(200);
+    let receipts = column(&queue.lease().with("max", 200).await.messages(), "receipt");
+    gateway.settle_all("ack", &receipts[150..]).await.ok();
+    stop(&mut gateway).await;
+    edit(&segment(&gateway, 1), |bytes| bytes[2 * BLOCK..3 * BLOCK].fill(0));
+    let report = report_and_repair(&mut gateway, "is damaged at offset 4096").await;
+    assert!(report.contains("look for those in queue/DLQ.repair"), "{report}");
+
+    let before = queue.drain().await;
+    let why = json!({ "dlqReason": "repair", "dlqOrigin": queue.address });
+    assert_eq!(doubtful.browse_all().await[0]["properties"], why);
+    doubtful.move_messages().await.ok();
+    let after = queue.drain().await;
+    assert!(sent.starts_with(&before) && sent[..150].ends_with(&after), "{before:?} {after:?}");
+    // Each takes over 150 bytes, and the two at the ends of the block are partly in it.
+    assert!(150 - before.len() - after.len() <= BLOCK / 150 + 2, "{before:?} {after:?}");
+}
+
+#[tokio::test]
 async fn a_truncated_segment_costs_what_was_cut_off() {
     let (mut gateway, queue) = stopped_gateway().await;
     edit(&segment(&gateway, 3), |bytes| bytes.truncate(8 * BLOCK + 30));
@@ -138,6 +162,31 @@ async fn damage_after_the_start_is_not_delivered_and_blocks_nothing() {
     flip_in(&segment(&gateway, 1), &body(0));
     queue.poll().await.problem("broker-unavailable").naming("0000000001.journal");
     queue.poll().await.carries(body(1));
+}
+
+#[tokio::test]
+async fn an_unreadable_message_keeps_its_disk_space_and_says_so_until_it_is_purged() {
+    let mut gateway = Gateway::embedded(SMALL_SEGMENTS).await;
+    let (queue, other, busy) = (gateway.queue(), gateway.queue(), gateway.queue());
+    queue.fill(&[&body(0), &body(1)]).await;
+    other.send("kept").await.ok();
+    gateway.restart().await;
+    flip_in(&segment(&gateway, 1), &body(0));
+    send_4_mib(&busy).await;
+    busy.purge().await.ok();
+    let complaint = format!(
+        "can't reclaim disk space: a message of {} can't be read: 0000000001.journal is damaged",
+        queue.address
+    );
+    eventually("it is logged", async || gateway.log().contains(&complaint)).await;
+    queue.browse().await.problem("broker-unavailable").naming("receive the others there and purge");
+
+    assert_eq!(bodies(&queue.receive().with("max", 10).await.messages()), [body(1)]);
+    queue.until_it_shows(json!({ "leased": 0 })).await;
+    queue.purge().await.counts(1);
+    until_space_is_freed(&gateway).await;
+    gateway.restart().await;
+    assert_eq!(other.drain().await, ["kept"]);
 }
 
 #[tokio::test]

@@ -21,14 +21,14 @@ fn journal_size(gateway: &Gateway) -> usize {
     sizes.map(|metadata| metadata.len() as usize).sum()
 }
 
-async fn send_4_mib(destination: &Destination) {
+pub async fn send_4_mib(destination: &Destination) {
     let lines = format!("{}\n", "x".repeat(4 * KIB)).repeat(16);
     for _ in 0..64 {
         destination.send_lines(&lines).await.counts(16);
     }
 }
 
-async fn until_space_is_freed(gateway: &Gateway) {
+pub async fn until_space_is_freed(gateway: &Gateway) {
     eventually("the journal shrinks", async || journal_size(gateway) < MIB).await;
 }
 

@@ -44,6 +44,8 @@ pub struct Pending {
     pub(super) acks: SmallVec<[LeaseId; 1]>,
     /// How many places its messages take in all queues together.
     pub(super) places: usize,
+    /// The queues that were created for its messages.
+    pub(super) created: Vec<QueueId>,
 }
 
 impl State {
@@ -131,14 +133,14 @@ impl State {
     }
 
     fn accept(&mut self, message: &Arc<Message>, pending: &mut Pending) -> Result<()> {
-        if pending.places >= MAX_PLACES {
+        let targets = self.route(message, pending)?;
+        pending.places += targets.len();
+        if pending.places > MAX_PLACES {
             return Err(Kind::TooLarge.because(format!(
                 "counted once for each subscription that collects them, there are more than \
                  {MAX_PLACES} messages in this batch; send them in smaller batches"
             )));
         }
-        let targets = self.route(message, pending)?;
-        pending.places += targets.len();
         let body_len = message.body.len() as u64;
         let in_inbox = matches!(message.destination, Address::Inbox(_));
         let resident = if targets.is_empty() {
@@ -180,7 +182,10 @@ impl State {
     ) -> Result<SmallVec<[QueueId; 2]>> {
         let source = Source::from(&message.destination);
         let Address::Topic(topic) = &message.destination else {
-            return Ok(SmallVec::from_slice(&[self.admit(&source)?]));
+            let kept = self.kept;
+            let id = self.admit(&source)?;
+            pending.created.extend((self.kept > kept).then_some(id));
+            return Ok(SmallVec::from_slice(&[id]));
         };
         let (mut targets, mut heard, mut listened) = (SmallVec::new(), false, false);
         for hearer in self.audience.of(topic) {

@@ -96,6 +96,7 @@ impl State {
                 self.unreserve(place, &placed.message);
             }
         }
+        pending.created.iter().for_each(|id| self.forget_if_unused(*id));
     }
 
     /// The disk has no room for a batch: undoes each commit in it that would store a message.

@@ -274,6 +274,15 @@ impl State {
         }
     }
 
+    /// The send that a queue was created for has been refused.
+    pub(super) fn forget_if_unused(&mut self, id: QueueId) {
+        if self.queues.get(&id).is_some_and(|queue| {
+            queue.standing == Standing::Used && queue.is_empty() && queue.totals.sent == 0
+        }) {
+            self.wipe(id);
+        }
+    }
+
     pub(super) fn forget_if_idle(&mut self, id: QueueId) {
         let Some(queue) = self.queues.get_mut(&id) else { return };
         queue.forget_at = None;
