@@ -1,6 +1,6 @@
 //! Reads request bodies within a limit, a deadline and a memory budget.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::time::Duration;
 
 use axum::body::Body;
@@ -22,7 +22,10 @@ const DRAIN_TIME: Duration = Duration::from_secs(2);
 /// How many messages of batches may be between parsing and the disk. Each takes about a KiB there,
 /// however short it is.
 const MAX_ENTRIES: usize = 50_000;
-const INFLATE_STEP: usize = 16 * UNIT;
+const ENTRY_BYTES: usize = 1 << 10;
+/// A body of unknown length is kept in pieces of up to this size until it has ended. One buffer that
+/// grew would leave each of its smaller selves behind, outside the budget.
+const PIECE_BYTES: usize = 16 * UNIT;
 
 pub struct Reader {
     budget: Budget,
@@ -44,18 +47,22 @@ impl Reader {
         // Data that does not compress grows a little in gzip.
         let slack = if gzip { bound.most / 1000 + 1024 } else { 0 };
         let mut share = Share::default();
-        let mut bytes = Vec::new();
+        let (mut pieces, mut bytes, mut arrived) = (Vec::new(), Vec::new(), 0);
         let mut expected = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         let (mut data, mut holding_since) = (Bytes::new(), None);
         loop {
             bound.check(expected.saturating_sub(slack))?;
             // Announcing a large body takes nothing from others until it has begun to arrive.
-            let allowed =
-                if bytes.len() + data.len() > UNIT { expected } else { expected.min(UNIT) };
+            let allowed = if arrived + data.len() > UNIT { expected } else { expected.min(UNIT) };
             if self.budget.grow_now(&mut share, allowed).is_err() {
                 Box::pin(self.budget.grow(&mut share, allowed)).await?;
             }
-            bytes.reserve(allowed - bytes.len());
+            if arrived > UNIT && bytes.len() + data.len() > bytes.capacity() {
+                let next = Vec::with_capacity(data.len().max(arrived.min(PIECE_BYTES)));
+                pieces.push(std::mem::replace(&mut bytes, next));
+            }
+            bytes.reserve(allowed - arrived);
+            arrived += data.len();
             bytes.extend_from_slice(&std::mem::take(&mut data));
             if body.is_end_stream() {
                 break;
@@ -64,13 +71,18 @@ impl Reader {
             let frame = match body.frame().now_or_never() {
                 Some(frame) => frame,
                 None => {
-                    let patience = self.patience_left(&mut holding_since, &share, bytes.len());
+                    let patience = self.patience_left(&mut holding_since, &share, arrived);
                     timeout(patience, body.frame()).await.map_err(|_| self.stalled())?
                 }
             };
             let Some(frame) = frame.transpose().map_err(broken)? else { break };
             data = frame.into_data().unwrap_or_default();
-            expected = expected.max(bytes.len() + data.len());
+            expected = expected.max(arrived + data.len());
+        }
+        if !pieces.is_empty() {
+            pieces.push(bytes);
+            bytes = pieces.concat();
+            drop(pieces);
         }
         if gzip && !bytes.is_empty() {
             let budget = self.budget.clone();
@@ -89,6 +101,8 @@ impl Reader {
     ) -> Option<SemaphorePermit<'_>> {
         let entries =
             memchr::memchr2_iter(b'\n', b'{', body).take(max_entries.min(MAX_ENTRIES)).count();
+        // Parsing copies the body, so a long message counts as several.
+        let entries = entries.max(body.len() / ENTRY_BYTES).min(MAX_ENTRIES);
         self.entries.acquire_many(entries as u32).await.ok()
     }
 
@@ -126,27 +140,30 @@ pub fn drain(mut body: Body) {
     }
 }
 
+/// A long body is inflated twice, first only to measure it. So a bomb takes no memory, and an
+/// honest body no more than its size, where a buffer that grows would take up to three times that.
 fn inflate(
     packed: &[u8],
     bound: Bound,
     mut share: Share,
     budget: &Budget,
 ) -> Result<(Vec<u8>, Share)> {
-    let mut decoder = MultiGzDecoder::new(packed);
+    let invalid = |error| {
+        Kind::BadBody.because(format!(
+            "the body is not valid gzip ({error}); compress it, or leave out Content-Encoding"
+        ))
+    };
+    let mut decoder = MultiGzDecoder::new(packed).take(bound.most as u64 + 1);
     let mut bytes = Vec::new();
-    loop {
-        let step = decoder.by_ref().take(INFLATE_STEP as u64).read_to_end(&mut bytes);
-        let step = step.map_err(|error| {
-            Kind::BadBody.because(format!(
-                "the body is not valid gzip ({error}); compress it, or leave out Content-Encoding"
-            ))
-        })?;
-        bound.check(bytes.len())?;
-        budget.grow_now(&mut share, bytes.len())?;
-        if step < INFLATE_STEP {
-            return Ok((bytes, share));
-        }
+    let start = decoder.by_ref().take(UNIT as u64).read_to_end(&mut bytes).map_err(invalid)?;
+    let len = start + io::copy(&mut decoder, &mut io::sink()).map_err(invalid)? as usize;
+    bound.check(len)?;
+    if len > start {
+        budget.grow_now(&mut share, len)?;
+        bytes = vec![0; len];
+        MultiGzDecoder::new(packed).read_exact(&mut bytes).map_err(invalid)?;
     }
+    Ok((bytes, share))
 }
 
 fn broken(error: axum::Error) -> Error {

@@ -7,6 +7,7 @@ mod crashes;
 mod damage;
 mod disk;
 mod ledger;
+mod limits;
 mod monitoring;
 mod restarts;
 mod shutdown;
