@@ -71,7 +71,9 @@ pub enum BrokerConfig {
 impl Config {
     pub fn load(flags: Flags) -> Result<Self, Fatal> {
         let mut file = flags.config.as_deref().map(File::read).transpose()?.unwrap_or_default();
-        let secrets = Secrets::load(&mut file)?;
+        let listen = flags.listen.or(file.listen.clone());
+        let listen = listen.map_or((Ipv4Addr::LOCALHOST, 8888).into(), |listen| listen.0);
+        let secrets = Secrets::load(&mut file, listen)?;
         let membership = Membership::load(flags.advertise.as_deref(), &mut file)?;
         // Not left to clap, whose refusal would repeat the URL with its password.
         let broker = flags.broker.as_deref().map(str::parse::<BrokerChoice>);
@@ -93,8 +95,6 @@ impl Config {
             }
         };
 
-        let listen = flags.listen.or(file.listen.clone());
-        let listen = listen.map_or((Ipv4Addr::LOCALHOST, 8888).into(), |listen| listen.0);
         let loopback = listen.ip().to_canonical().is_loopback();
         let anonymous = flags.allow_anonymous.or(file.allow_anonymous).unwrap_or(false);
         let guarded = !secrets.credentials.is_empty();

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::future::pending;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use crate::http::Certificate;
 /// so a slip in the file can never open a running gateway.
 pub struct Reloader {
     file: Option<PathBuf>,
+    listen: SocketAddr,
     hangup: Signal,
     pub keeper: Option<Arc<Gatekeeper>>,
     certificate: Option<watch::Sender<Certificate>>,
@@ -26,12 +28,14 @@ pub struct Reloader {
 impl Reloader {
     pub fn new(
         file: Option<PathBuf>,
+        listen: SocketAddr,
         secrets: Secrets,
         ticket_key: Option<[u8; 32]>,
     ) -> Result<Self, Fatal> {
         let credentials = Some(secrets.credentials).filter(|credentials| !credentials.is_empty());
         Ok(Self {
             file,
+            listen,
             hangup: signal(SignalKind::hangup())?,
             keeper: credentials
                 .map(|given| Gatekeeper::new(given, ticket_key))
@@ -67,7 +71,9 @@ impl Reloader {
     async fn reload(&self) -> Result<(), String> {
         let path =
             self.file.clone().ok_or("there is no configuration file; start with --config")?;
-        let loading = tokio::task::spawn_blocking(move || Secrets::load(&mut File::read(&path)?));
+        let listen = self.listen;
+        let loading =
+            tokio::task::spawn_blocking(move || Secrets::load(&mut File::read(&path)?, listen));
         let Secrets { credentials, certificate } = loading.await.map_err(|e| e.to_string())??;
         if self.certificate.is_some() != certificate.is_some() {
             return Err("turning TLS on or off takes a restart".to_owned());

@@ -3,6 +3,7 @@
 //! An error names a key and never its value, even a path, since a secret may stand there by mistake.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +19,8 @@ use crate::gateway::access::{Credentials, Fingerprint, Rate, Role, Rules, finger
 use crate::http::Certificate;
 
 const JWKS_REFRESH: Duration = Duration::from_secs(5 * 60);
+/// Where other machines can connect, since nothing throttles their guesses.
+const MIN_TOKEN_BYTES: usize = 16;
 
 #[derive(Deserialize)]
 pub struct Secret(pub String);
@@ -76,11 +79,12 @@ pub struct Secrets {
 
 impl Secrets {
     /// Takes its tables out of `file`, and reads the files that they name.
-    pub fn load(file: &mut File) -> Result<Self, String> {
+    pub fn load(file: &mut File, listen: SocketAddr) -> Result<Self, String> {
+        let shortest = if listen.ip().to_canonical().is_loopback() { 1 } else { MIN_TOKEN_BYTES };
         let mut credentials = Credentials::default();
         for token in file.token.drain(..) {
             let place = format!("[[token]] {:?}", token.name);
-            token.add_to(&mut credentials).map_err(within(&place))?;
+            token.add_to(&mut credentials, shortest).map_err(within(&place))?;
         }
         credentials.issuer = file.jwt.take().map(Jwt::load).transpose().map_err(within("[jwt]"))?;
         let certificate = file.tls.take().map(Tls::load).transpose().map_err(within("[tls]"))?;
@@ -89,13 +93,19 @@ impl Secrets {
 }
 
 impl Token {
-    fn add_to(self, credentials: &mut Credentials) -> Result<(), String> {
+    fn add_to(self, credentials: &mut Credentials, shortest: usize) -> Result<(), String> {
         let Self { name, secret, secret_file, sha256, send, receive, manage, monitor, rate_limit } =
             self;
         if name.is_empty() {
             return Err("name is missing; give it one, as in name = \"shop\"".to_owned());
         }
         let secret = match (given_secret(secret, secret_file)?, sha256) {
+            (Some(secret), None) if secret.len() < shortest => {
+                return Err(format!(
+                    "other machines could guess the secret; use {shortest} bytes or more, as from \
+                     `openssl rand -hex 32`"
+                ));
+            }
             (Some(secret), None) => fingerprint(secret.as_bytes()),
             (None, Some(Secret(hex))) => parse_fingerprint(hex.trim())
                 .ok_or("sha256 is not 64 hex digits; use `printf %s \"$secret\" | sha256sum`")?,

@@ -35,7 +35,7 @@ pub fn run(mut config: Config) -> Result<(), Fatal> {
 
 async fn serve(mut config: Config) -> Result<(), Fatal> {
     let ticket_key = config.membership.as_ref().map(|member| member.secret.derive("tickets"));
-    let reloader = Reloader::new(config.file, config.secrets, ticket_key)?;
+    let reloader = Reloader::new(config.file, config.listen, config.secrets, ticket_key)?;
     config.http.certificate = reloader.certificate();
     let listener = http::listen(config.listen).map_err(|error| {
         format!("cannot listen on {}: {error}; choose another address with --listen", config.listen)

@@ -1,6 +1,6 @@
 //! `jmsgate check-config`, and the example file. None of these listens.
 
-use super::root;
+use super::{root, token};
 use crate::support::*;
 
 const EXAMPLE: &str = include_str!("../../../jmsgate.example.toml");
@@ -15,7 +15,9 @@ async fn an_address_beyond_loopback_needs_credentials_or_consent() {
     let (beyond, consent) = ("listen = '0.0.0.0:8888'\n", "allow-anonymous = true\n");
     assert!(check(beyond).await.unwrap_err().contains("[[token]]"));
     assert_eq!(check(&[beyond, consent].concat()).await, Ok(()));
-    assert_eq!(check(&[beyond, &root()].concat()).await, Ok(()));
+    let (of_15_bytes, of_16) = (token("12345678", ""), token("123456789", ""));
+    assert_eq!(check(&[beyond, &of_16].concat()).await, Ok(()));
+    assert!(check(&[beyond, &of_15_bytes].concat()).await.unwrap_err().contains("guess"));
     assert!(check(&[consent, &root()].concat()).await.unwrap_err().contains("one or the other"));
 }
 
