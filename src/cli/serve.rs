@@ -56,8 +56,7 @@ async fn serve(mut config: Config) -> Result<(), Fatal> {
         BrokerConfig::Amqp(config) => Arc::new(Amqp::open(config).await?),
     };
     let gateway =
-        Gateway::new(broker.clone(), config.aliases, reloader.keeper.clone(), config.topics)
-            .marked(mark);
+        Gateway::new(broker.clone(), config.aliases, reloader.keeper.clone(), config.topics, mark);
     let gateway = Arc::new(gateway);
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;

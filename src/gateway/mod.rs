@@ -41,7 +41,7 @@ pub struct Gateway {
     inboxes: inbox::Inboxes,
     /// With none, everyone may do everything.
     keeper: Option<Arc<Gatekeeper>>,
-    /// Ends each receipt and inbox id. It is empty unless the gateway is one of several.
+    /// Ends each receipt, cursor and inbox id. It is empty unless the gateway is one of several.
     mark: &'static str,
     stopping: CancellationToken,
     windows: topics::Windows,
@@ -54,23 +54,18 @@ impl Gateway {
         aliases: Aliases,
         keeper: Option<Arc<Gatekeeper>>,
         topics: TopicLimits,
+        mark: &'static str,
     ) -> Self {
         Self {
             broker,
             aliases,
             keeper,
             inboxes: inbox::Inboxes::default(),
-            mark: "",
+            mark,
             stopping: CancellationToken::new(),
-            windows: topics::Windows::new(topics),
+            windows: topics::Windows::new(topics, mark),
             bookmarks: topics::Bookmarks::default(),
         }
-    }
-
-    /// Has receipts, cursors and inbox ids end in `mark`.
-    pub fn marked(self, mark: &'static str) -> Self {
-        self.windows.mark_cursors(mark);
-        Self { mark, ..self }
     }
 
     /// Resolves after [`Self::stop`].

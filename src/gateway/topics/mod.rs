@@ -39,12 +39,8 @@ use crate::wire::options::Options;
 pub(super) struct Windows(Arc<Mutex<Shelf>>);
 
 impl Windows {
-    pub fn new(limits: TopicLimits) -> Self {
-        Self(Arc::new(Mutex::new(Shelf::new(limits))))
-    }
-
-    pub fn mark_cursors(&self, mark: &'static str) {
-        self.0.lock().mark = mark;
+    pub fn new(limits: TopicLimits, mark: &'static str) -> Self {
+        Self(Arc::new(Mutex::new(Shelf::new(limits, mark))))
     }
 
     /// A reader at the end of the window on `topics`. If there is none, `listen` starts its feed.

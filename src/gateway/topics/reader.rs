@@ -1,6 +1,7 @@
 //! One receive's or stream's way through a window. It holds nothing but its place.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -120,23 +121,25 @@ impl Reader {
         ahead.ok_or_else(gap)
     }
 
-    /// The events of `entries`, one after the other.
+    /// The events of `entries`, one after the other. With other readers about, each is kept.
     pub async fn events(&self, entries: Vec<Arc<Entry>>) -> Result<Bytes> {
         let unwritten = entries.iter().filter(|entry| entry.event.get().is_none());
         let bytes = unwritten.map(|entry| entry.message.footprint()).sum();
         let (shelf, window) = (self.shelf.clone(), self.window.clone());
-        compute(bytes, move || {
-            for entry in entries.iter().filter(|entry| entry.event.get().is_none()) {
-                entry.event.get_or_init(|| entry.write_event());
+        let event = move |entry: &Arc<Entry>| match entry.event.get() {
+            Some(event) => event.clone(),
+            None if window.readers.load(Relaxed) == 1 => entry.write_event(),
+            None => {
+                let event = entry.event.get_or_init(|| entry.write_event());
                 shelf.lock().count(&window, entry.cursor.position);
+                event.clone()
             }
-            let events = entries.iter().filter_map(|entry| entry.event.get());
-            Ok(match &entries[..] {
-                [only] => only.event.get().cloned().unwrap_or_default(),
-                _ => events.map(|event| &event[..]).collect::<Vec<_>>().concat().into(),
-            })
-        })
-        .await
+        };
+        let joined = move || match &entries[..] {
+            [only] => Ok(event(only)),
+            all => Ok(all.iter().map(event).collect::<Vec<_>>().concat().into()),
+        };
+        compute(bytes, joined).await
     }
 }
 

@@ -34,7 +34,7 @@ impl Default for TopicLimits {
 #[derive(Default)]
 pub struct Shelf {
     limits: TopicLimits,
-    pub mark: &'static str,
+    mark: &'static str,
     bytes: usize,
     /// The window and position of the last message to come. It is counted only when the next one
     /// does, so that one of any size reaches the readers who wait for it.
@@ -48,8 +48,8 @@ pub struct Shelf {
 }
 
 impl Shelf {
-    pub fn new(limits: TopicLimits) -> Self {
-        Self { limits, ..Self::default() }
+    pub fn new(limits: TopicLimits, mark: &'static str) -> Self {
+        Self { limits, mark, ..Self::default() }
     }
 
     /// Counts one more reader of `topics`. Also says whether the window is new, and needs a keeper.

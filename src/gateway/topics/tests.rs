@@ -17,7 +17,10 @@ struct Rig {
 
 impl Rig {
     fn new(bytes: usize, windows: usize) -> Self {
-        Self { windows: Windows::new(TopicLimits { bytes, windows }), sinks: Default::default() }
+        Self {
+            windows: Windows::new(TopicLimits { bytes, windows }, ""),
+            sinks: Default::default(),
+        }
     }
 
     async fn open(&mut self, topic: &'static str) -> Result<Reader> {
@@ -112,7 +115,7 @@ async fn only_the_newest_message_is_beyond_the_budget() {
 #[tokio::test]
 async fn the_events_that_a_late_stream_writes_count_and_cost_it_no_message() {
     let mut rig = Rig::new(1 << 20, 1);
-    let mut late = rig.open("t").await.unwrap();
+    let (mut late, _other) = (rig.open("t").await.unwrap(), rig.open("t").await.unwrap());
     (0..100).for_each(|_| rig.publish("t", 9000));
     let before = rig.windows_and_bytes().1;
     for _ in 0..100 {
