@@ -31,7 +31,7 @@ install_packages() {
   done
 }
 
-install_packages wrk webdis redis-server nginx-light libnginx-mod-nchan default-jdk-headless maven
+install_packages wrk nghttp2-client webdis redis-server nginx-light libnginx-mod-nchan default-jdk-headless maven
 
 if ! command -v queued >/dev/null && [ ! -x "${CARGO_HOME:-$HOME/.cargo}/bin/queued" ]; then
   # Linking the system's RocksDB saves compiling it.

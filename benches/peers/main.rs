@@ -3,6 +3,7 @@
 //! `servers` starts what is measured, `load` drives it, `rows` holds the workloads with their
 //! targets, and `report` prints them. Progress goes to standard error.
 
+mod chart;
 mod load;
 mod machine;
 mod process;
@@ -42,6 +43,9 @@ struct Arguments {
     /// The gateway binary to measure
     #[arg(long, default_value = env!("CARGO_BIN_EXE_jmsgate"), hide_default_value = true)]
     jmsgate: PathBuf,
+    /// Also draw the comparisons with peers, in this SVG file
+    #[arg(long)]
+    chart: Option<PathBuf>,
     /// Run every row briefly, to check that it works; judge no speed
     #[arg(long, conflicts_with_all = ["seconds", "rounds"])]
     smoke: bool,
@@ -101,7 +105,7 @@ fn start(arguments: Arguments) -> Result<()> {
 }
 
 async fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { filters, seconds, rounds, jmsgate, smoke, .. } = arguments;
+    let Arguments { filters, seconds, rounds, jmsgate, chart, smoke, .. } = arguments;
     let rows = Row::matching(&filters)?;
     ensure!(jmsgate.is_file(), "--jmsgate: there is no program at {}", jmsgate.display());
     let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
@@ -124,6 +128,9 @@ async fn run(arguments: Arguments) -> Result<()> {
         report.add(row, outcome);
     }
     println!("{}\n{}", machine::describe(&bench)?, report.markdown(!smoke));
+    if let Some(file) = chart {
+        std::fs::write(file, chart::draw(&report.contests()))?;
+    }
     let failed = report.failed();
     ensure!(failed.is_empty(), "these rows failed: {}", failed.join(", "));
     Ok(())

@@ -84,7 +84,7 @@ impl Process {
     pub async fn announced_port(&mut self) -> Result<u16> {
         self.wait_for(async |process| {
             let log = process.log();
-            let (_, rest) = log.split_once("listening on http://127.0.0.1:")?;
+            let (_, rest) = log.split_once("listening on http")?.1.split_once("://127.0.0.1:")?;
             rest.split_once(|character: char| !character.is_ascii_digit())?.0.parse().ok()
         })
         .await

@@ -16,17 +16,24 @@ pub struct Line {
     figure: f64,
     unit: &'static str,
     baseline: Option<(String, f64)>,
+    /// Whether the baseline is another product.
+    is_contest: bool,
     must: Option<Target>,
     aim: Option<Target>,
 }
 
 impl Line {
     pub fn new(workload: impl Into<String>, figure: f64, unit: &'static str) -> Self {
-        Self { workload: workload.into(), figure, unit, baseline: None, must: None, aim: None }
+        let workload = workload.into();
+        Self { workload, figure, unit, baseline: None, is_contest: false, must: None, aim: None }
     }
 
     pub fn against(self, (name, figure): (impl Into<String>, f64)) -> Self {
         Self { baseline: Some((name.into(), figure)), ..self }
+    }
+
+    pub fn against_peer(self, peer: (impl Into<String>, f64)) -> Self {
+        Self { is_contest: true, ..self.against(peer) }
     }
 
     pub fn must(self, target: Target) -> Self {
@@ -82,6 +89,17 @@ impl Report {
 
     pub fn failed(&self) -> Vec<&'static str> {
         self.0.iter().filter(|(_, outcome)| outcome.is_err()).map(|(row, _)| row.name).collect()
+    }
+
+    /// The label and the ratio of each line that compares the gateway with a peer.
+    pub fn contests(&self) -> Vec<(String, f64)> {
+        let lines = self.0.iter().filter_map(|(_, outcome)| outcome.as_ref().ok()).flatten();
+        let contest = |line: &Line| {
+            let (peer, _) = line.baseline.as_ref().filter(|_| line.is_contest)?;
+            let without_setup = peer.split(" (").next()?;
+            Some((format!("{}: {without_setup}", line.workload), line.ratio()?))
+        };
+        lines.filter_map(contest).collect()
     }
 
     pub fn markdown(&self, judge: bool) -> String {

@@ -118,6 +118,19 @@ impl Connection {
         Ok(Response { status, head, body })
     }
 
+    /// Reads a chunked answer of any length, keeps none of it, and gives the length with its framing.
+    pub async fn download(&mut self, request: &Request) -> Result<usize> {
+        const LAST_CHUNK: &[u8] = b"\r\n0\r\n\r\n";
+        self.open_stream(request).await?;
+        let mut length = 0;
+        while !self.input.ends_with(LAST_CHUNK) {
+            length += self.input.drain(..self.input.len().saturating_sub(LAST_CHUNK.len())).len();
+            self.input.reserve(256 << 10);
+            self.read_to(self.input.len() + 1).await?;
+        }
+        Ok(length + self.input.len())
+    }
+
     /// Asks for an endless response, and returns once its head has come.
     pub async fn open_stream(&mut self, request: &Request) -> Result<()> {
         self.ask(request).await?;

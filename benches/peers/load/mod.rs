@@ -1,5 +1,6 @@
 //! Load generators: wrk where one request is repeated, a small client where answers matter.
 
+pub mod bystander;
 pub mod http;
 pub mod wrk;
 

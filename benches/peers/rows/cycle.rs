@@ -42,7 +42,7 @@ async fn compare(
             Ok(rate)
         })
         .await?;
-    let line = Line::new(workload, gateway, "msg/s").against(queued);
+    let line = Line::new(workload, gateway, "msg/s").against_peer(queued);
     Ok(vec![line.must(AtLeast(2.5)).aim(AtLeast(4.0))])
 }
 

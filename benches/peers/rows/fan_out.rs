@@ -42,7 +42,7 @@ async fn compare(bench: &Bench) -> Result<Vec<Line>> {
         })
         .await?;
     let workload = format!("1 KiB to {} event streams", grouped(streams));
-    let line = Line::new(workload, gateway, "deliveries/s").against(nchan);
+    let line = Line::new(workload, gateway, "deliveries/s").against_peer(nchan);
     Ok(vec![line.must(AtLeast(0.7)).aim(AtLeast(2.0))])
 }
 

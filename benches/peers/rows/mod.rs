@@ -1,10 +1,14 @@
 //! The workloads. Each fails on any error or wrong count, and otherwise gives lines for the table.
 
 mod backlog;
+mod cold;
 mod command_line;
 mod cycle;
 mod fan_out;
+mod features;
 mod footprint;
+mod jobs;
+mod protocols;
 mod provider;
 mod reply;
 mod selector;
@@ -25,7 +29,7 @@ pub struct Row {
     pub run: fn(&Bench) -> LocalBoxFuture<'_, Result<Vec<Line>>>,
 }
 
-static ROWS: [Row; 16] = [
+static ROWS: [Row; 21] = [
     send::MANY_CONNECTIONS,
     send::ONE_CONNECTION,
     send::BATCHES,
@@ -38,8 +42,13 @@ static ROWS: [Row; 16] = [
     provider::ARTEMIS,
     provider::ACTIVEMQ,
     command_line::ROW,
+    protocols::ROW,
+    features::SIZES,
+    features::FEATURES,
     backlog::ROW,
+    cold::ROW,
     selector::ROW,
+    jobs::ROW,
     footprint::LONG_POLLS,
     footprint::IDLE,
 ];

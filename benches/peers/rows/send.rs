@@ -22,8 +22,8 @@ pub const MANY_CONNECTIONS: Row = Row {
                 durable(bench, [Webdis, Queued], KIB, 1, 64).await?;
             let line = || Line::new("send 1 KiB, 64 connections", gateway, "msg/s");
             Ok(vec![
-                line().against(webdis).must(AtLeast(1.3)).aim(AtLeast(2.0)),
-                line().against(queued).must(AtLeast(2.5)),
+                line().against_peer(webdis).must(AtLeast(1.3)).aim(AtLeast(2.0)),
+                line().against_peer(queued).must(AtLeast(2.5)),
             ])
         })
     },
@@ -36,7 +36,7 @@ pub const ONE_CONNECTION: Row = Row {
         Box::pin(async move {
             let Contest { gateway, peers: [webdis] } = durable(bench, [Webdis], KIB, 1, 1).await?;
             let line = Line::new("send 1 KiB, 1 connection", gateway, "msg/s");
-            Ok(vec![line.against(webdis).must(AtLeast(1.0)).aim(AtLeast(1.3))])
+            Ok(vec![line.against_peer(webdis).must(AtLeast(1.0)).aim(AtLeast(1.3))])
         })
     },
 };
@@ -49,7 +49,7 @@ pub const BATCHES: Row = Row {
             let Contest { gateway, peers: [queued] } =
                 durable(bench, [Queued], KIB, 100, 16).await?;
             let line = Line::new("send 100 × 1 KiB, 16 connections", gateway, "msg/s");
-            Ok(vec![line.against(queued).must(AtLeast(3.0)).aim(AtLeast(5.0))])
+            Ok(vec![line.against_peer(queued).must(AtLeast(3.0)).aim(AtLeast(5.0))])
         })
     },
 };
@@ -64,7 +64,7 @@ pub const LARGE: Row = Row {
             let Contest { gateway, peers: [webdis] } =
                 durable(bench, [Webdis], BYTES, 1, 16).await?;
             Ok(vec![
-                Line::new(WORKLOAD, gateway, "msg/s").against(webdis).must(AtLeast(2.0)),
+                Line::new(WORKLOAD, gateway, "msg/s").against_peer(webdis).must(AtLeast(2.0)),
                 Line::new(WORKLOAD, gateway * BYTES as f64 / MIB, "MiB/s")
                     .against(("direct writes", bench.disk.bytes_a_second / MIB))
                     .aim(AtLeast(0.7)),

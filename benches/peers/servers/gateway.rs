@@ -19,10 +19,14 @@ pub async fn start_with(
     directory: &Path,
     flag: [&str; 2],
 ) -> Result<(Process, u16)> {
-    let arguments = ["serve", "--listen", "127.0.0.1:0"].into_iter().chain(flag);
-    let mut process = Process::spawn(Command::new(binary).args(arguments), directory)?;
+    let mut process = spawn(binary, directory, flag)?;
     let port = process.announced_port().await?;
     once_answering(process, port, Request::get("/readyz", "*/*")).await
+}
+
+pub fn spawn(binary: &Path, directory: &Path, flag: [&str; 2]) -> Result<Process> {
+    let arguments = ["serve", "--listen", "127.0.0.1:0"].into_iter().chain(flag);
+    Process::spawn(Command::new(binary).args(arguments), directory)
 }
 
 /// A request to the queue that every row uses.
