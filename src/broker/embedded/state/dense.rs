@@ -33,6 +33,12 @@ fn search<V>(run: &Run<V>, key: Position) -> Result<usize, usize> {
     }
 }
 
+fn spans<V>(run: &Run<V>, key: Position) -> bool {
+    run.front()
+        .zip(run.back())
+        .is_some_and(|((first, _), (last, _))| (*first..=*last).contains(&key))
+}
+
 impl<V> DenseMap<V> {
     pub fn len(&self) -> usize {
         self.len
@@ -42,19 +48,37 @@ impl<V> DenseMap<V> {
         self.runs.first_key_value().and_then(|(_, run)| run.front()).map(|(key, _)| *key)
     }
 
+    /// The run in which `key` belongs. Those at the two ends are found without a search.
+    fn run(&self, key: Position) -> Option<(&Position, &Run<V>)> {
+        let last = self.runs.last_key_value().filter(|(bound, _)| **bound <= key);
+        let first = || self.runs.first_key_value().filter(|(_, run)| spans(run, key));
+        last.or_else(first).or_else(|| self.runs.range(..=key).next_back())
+    }
+
+    fn run_mut(&mut self, key: Position) -> Option<(Position, &mut Run<V>)> {
+        let entry = if *self.runs.last_key_value()?.0 <= key {
+            self.runs.last_entry()?
+        } else if spans(self.runs.first_key_value()?.1, key) {
+            self.runs.first_entry()?
+        } else {
+            return self.runs.range_mut(..=key).next_back().map(|(bound, run)| (*bound, run));
+        };
+        Some((*entry.key(), entry.into_mut()))
+    }
+
     pub fn get(&self, key: Position) -> Option<&V> {
-        let (_, run) = self.runs.range(..=key).next_back()?;
+        let (_, run) = self.run(key)?;
         Some(&run[search(run, key).ok()?].1)
     }
 
     pub fn get_mut(&mut self, key: Position) -> Option<&mut V> {
-        let (_, run) = self.runs.range_mut(..=key).next_back()?;
+        let (_, run) = self.run_mut(key)?;
         let index = search(run, key).ok()?;
         Some(&mut run[index].1)
     }
 
     pub fn insert(&mut self, key: Position, value: V) {
-        let Some((_, run)) = self.runs.range_mut(..=key).next_back() else {
+        let Some((_, run)) = self.run_mut(key) else {
             self.runs.insert(Position::default(), Run::from([(key, value)]));
             self.len += 1;
             return;
@@ -63,7 +87,6 @@ impl<V> DenseMap<V> {
             Ok(index) => return run[index].1 = value,
             Err(index) => index,
         };
-        self.len += 1;
         if run.len() < RUN_LEN {
             run.insert(index, (key, value));
         } else if index == RUN_LEN {
@@ -74,23 +97,24 @@ impl<V> DenseMap<V> {
             run.push_back((key, value));
             self.runs.insert(rest[0].0, rest);
         }
+        self.len += 1;
     }
 
     pub fn remove(&mut self, key: Position) -> Option<V> {
-        let (&bound, run) = self.runs.range_mut(..=key).next_back()?;
+        let (bound, run) = self.run_mut(key)?;
         let (_, value) = run.remove(search(run, key).ok()?)?;
-        self.len -= 1;
         if run.is_empty() {
             self.runs.remove(&bound);
         } else if run.len() * 16 < run.capacity() {
             run.shrink_to_fit();
         }
+        self.len -= 1;
         Some(value)
     }
 
     /// The entries from `start` on, in order.
     pub fn iter_from(&self, start: Position) -> impl Iterator<Item = (Position, &V)> {
-        let bound = self.runs.range(..=start).next_back().map_or(start, |(bound, _)| *bound);
+        let bound = self.run(start).map_or(start, |(bound, _)| *bound);
         self.runs
             .range(bound..)
             .flat_map(move |(_, run)| run.range(search(run, start).unwrap_or_else(|index| index)..))
