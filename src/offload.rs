@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::error::{Kind, Result};
 
 /// Work on more bytes than this would hold up the thread's other connections.
-const HEAVY_BYTES: usize = 512 << 10;
+const HEAVY_BYTES: usize = 256 << 10;
 
 /// Does `work` here, unless it has so many `bytes` to go through that others would have to wait.
 pub async fn compute<T: Send + 'static>(

@@ -140,6 +140,7 @@ impl Engine {
             }
             Action::Announce(sink, message) => sink(&message),
             Action::Wake(watchers) => drop(watchers),
+            Action::Reclaim => self.wake_reclaimer.notify_one(),
         }
     }
 }

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::host::Host;
-use super::journal::{Part, Reader, StorageError, Wanted};
+use super::journal::{Errand, Part, Reader, StorageError, Wanted};
 use super::record::Place;
 use super::state::{Content, Stored};
 use crate::error::{Kind, Result};
@@ -21,8 +21,10 @@ const TURNS: usize = 8;
 /// Less than this is not worth counting: the limit on connections bounds it.
 const UNCOUNTED_BYTES: usize = 32 << 10;
 const MAX_WAIT_FOR_MEMORY: Duration = Duration::from_secs(10);
-/// How many bytes of heads a selector has in memory at once.
-const HEADS_BYTES: usize = 1 << 20;
+/// Reading more than this from the cache would hold up the thread's other requests.
+const QUICK_BYTES: usize = 256 << 10;
+/// Decoding a message takes about as long as copying and checking this many bytes.
+const HANDLING_BYTES: usize = 1 << 10;
 
 /// While one is held, no segment that was needed when it was taken is deleted.
 pub type Pin = Arc<oneshot::Sender<()>>;
@@ -69,84 +71,18 @@ impl Loader {
         &self,
         messages: &[Stored],
         part: Part,
-        _pin: &Pin,
+        pin: &Pin,
     ) -> Vec<Result<Arc<Message>>> {
-        self.load_with(messages, part, present).await
+        self.map(messages, part, Errand::Delivery, pin, present).await
     }
 
     /// Each message as it was written.
     pub async fn load_as_stored(
         &self,
         messages: &[Stored],
-        _pin: &Pin,
+        pin: &Pin,
     ) -> Vec<Result<Arc<Message>>> {
-        self.load_with(messages, Part::Whole, |message, _| message).await
-    }
-
-    async fn load_with(
-        &self,
-        messages: &[Stored],
-        part: Part,
-        present: fn(Message, &Place) -> Message,
-    ) -> Vec<Result<Arc<Message>>> {
-        let mut loaded = Vec::with_capacity(messages.len());
-        let mut fetched = Vec::new().into_iter();
-        for (index, stored) in messages.iter().enumerate() {
-            let wanted = match &stored.content {
-                Content::Disk(location) => Wanted::new(*location, stored.body_len, part),
-                Content::Memory(message) => {
-                    loaded.push(Ok(present_resident(message, &stored.place)));
-                    continue;
-                }
-            };
-            let bytes = match fetched.next().or_else(|| self.reader.cached(wanted).map(Ok)) {
-                Some(bytes) => bytes,
-                None => {
-                    fetched = Box::pin(self.fetch(&messages[index..], part)).await.into_iter();
-                    fetched
-                        .next()
-                        .unwrap_or_else(|| Err(io::Error::other("the read was cancelled")))
-                }
-            };
-            let message = bytes
-                .map_err(StorageError::from)
-                .and_then(|bytes| wanted.decode(&bytes, &stored.place.source));
-            loaded.push(message.map(|message| Arc::new(present(message, &stored.place))).map_err(
-                |error| {
-                    let why = format!(
-                        "a message of {} can't be read: {error}; if that lasts, receive the \
-                         others there and purge it, or stop the gateway and run jmsgate repair",
-                        stored.place.source
-                    );
-                    tracing::error!("{why}");
-                    Kind::BrokerUnavailable.because(why)
-                },
-            ));
-        }
-        loaded
-    }
-
-    /// The bytes of those of `messages` that are on disk, or of the first few of them.
-    async fn fetch(&self, messages: &[Stored], part: Part) -> Vec<io::Result<Bytes>> {
-        let wanted: Vec<_> = messages
-            .iter()
-            .filter_map(|stored| match stored.content {
-                Content::Disk(location) => Some(Wanted::new(location, stored.body_len, part)),
-                Content::Memory(_) => None,
-            })
-            .collect();
-        let Some(first) = wanted.first().copied() else { return Vec::new() };
-        let alone = wanted.len() == 1;
-        if alone && let Some(bytes) = self.reader.read_without_waiting(first) {
-            return vec![Ok(bytes)];
-        }
-        let _turn = self.turns[first.segment() as usize % TURNS].lock().await;
-        if let Some(bytes) = self.reader.cached(first) {
-            return vec![Ok(bytes)];
-        }
-        let reader = self.reader.clone();
-        let read = move || wanted.into_iter().map(|wanted| reader.read(wanted, alone)).collect();
-        self.host.offload(read).await.unwrap_or_default()
+        self.map(messages, Part::Whole, Errand::Scan, pin, |message, _| message).await
     }
 
     /// Whether `selector` selects each message at its next delivery.
@@ -156,50 +92,123 @@ impl Loader {
         messages: &[Stored],
         pin: &Pin,
     ) -> Vec<Result<bool>> {
-        let mut verdicts = Vec::with_capacity(messages.len());
-        let mut bytes = 0;
-        let slices = messages.split_inclusive(move |stored| {
-            bytes += stored.size() - stored.body_len as usize;
-            let full = bytes >= HEADS_BYTES;
-            bytes *= usize::from(!full);
-            full
-        });
-        for slice in slices.collect::<Vec<_>>() {
-            let heads = self.load(slice, Part::Head, pin).await;
-            for (head, stored) in heads.into_iter().zip(slice) {
-                let count = u32::from(stored.place.deliveries) + 1;
-                verdicts.push(head.map(|head| selector.matches(&head, count)));
-                // A long scan of cached messages must let other requests in.
-                tokio::task::coop::consume_budget().await;
+        let selector = selector.clone();
+        let judge = move |head, place: &Place| {
+            selector.matches(&present(head, place), u32::from(place.deliveries) + 1)
+        };
+        let errand = if messages.len() == 1 { Errand::LookUp } else { Errand::Scan };
+        self.map(messages, Part::Head, errand, pin, judge).await
+    }
+
+    /// Reads each message and gives it to `finish`: here while that is quick, and otherwise on
+    /// another thread.
+    async fn map<T: Send + 'static>(
+        &self,
+        messages: &[Stored],
+        part: Part,
+        errand: Errand,
+        pin: &Pin,
+        finish: impl Fn(Arc<Message>, &Place) -> T + Send + 'static,
+    ) -> Vec<Result<T>> {
+        let mut done = Vec::with_capacity(messages.len());
+        let (alone, mut turn) = (messages.len() == 1, None);
+        let is_quick =
+            messages.iter().map(|stored| effort(stored, part)).sum::<usize>() <= QUICK_BYTES;
+        while let Some(stored) = messages.get(done.len()) {
+            let at_hand = |wanted| {
+                let in_page_cache = || alone.then(|| self.reader.read_without_waiting(wanted))?;
+                self.reader.cached(wanted).or_else(in_page_cache).map(Ok)
+            };
+            match is_quick.then(|| read(stored, part, at_hand)).flatten() {
+                Some(message) => done.push(message.map(|message| finish(message, &stored.place))),
+                None if turn.is_some() => break,
+                // Whoever had the turn may have brought these very bytes.
+                None => turn = Some(self.turn_for(stored).lock().await),
             }
         }
-        verdicts
+        if done.len() < messages.len() {
+            let (rest, reader, pin) =
+                (messages[done.len()..].to_vec(), self.reader.clone(), pin.clone());
+            let from_disk = move || {
+                let _pin = pin;
+                reader.prefetch(rest.iter().filter_map(|stored| match stored.content {
+                    Content::Disk(location) => Some(Wanted::new(location, stored.body_len, part)),
+                    Content::Memory(_) => None,
+                }));
+                let one = |stored: &Stored| {
+                    let message = read(stored, part, |wanted| Some(reader.read(wanted, errand)))?;
+                    Some(message.map(|message| finish(message, &stored.place)))
+                };
+                rest.iter().filter_map(one).collect::<Vec<_>>()
+            };
+            done.extend(Box::pin(self.host.offload(from_disk)).await.unwrap_or_default());
+            done.resize_with(messages.len(), || {
+                Err(Kind::ShuttingDown.because("the broker has stopped; retry later"))
+            });
+        }
+        done
+    }
+
+    fn turn_for(&self, stored: &Stored) -> &Mutex<()> {
+        match stored.content {
+            Content::Disk(location) => &self.turns[location.segment as usize % TURNS],
+            Content::Memory(_) => &self.turns[0],
+        }
     }
 }
 
-/// Adds what a message's place says about it.
-fn present(mut message: Message, place: &Place) -> Message {
-    if let Source::Queue(name) = &place.source {
-        message.destination = Address::Queue(name.clone());
+/// In bytes to go through.
+fn effort(stored: &Stored, part: Part) -> usize {
+    let untouched = part == Part::Head || matches!(stored.content, Content::Memory(_));
+    HANDLING_BYTES + stored.size() - if untouched { stored.body_len as usize } else { 0 }
+}
+
+/// `None` if the message is on disk and `fetch` does not get its bytes.
+fn read(
+    stored: &Stored,
+    part: Part,
+    fetch: impl FnOnce(Wanted) -> Option<io::Result<Bytes>>,
+) -> Option<Result<Arc<Message>>> {
+    let wanted = match &stored.content {
+        Content::Disk(location) => Wanted::new(*location, stored.body_len, part),
+        Content::Memory(message) => return Some(Ok(resident(message, &stored.place))),
+    };
+    let source = &stored.place.source;
+    let bytes = fetch(wanted)?.map_err(StorageError::from);
+    Some(bytes.and_then(|bytes| wanted.decode(&bytes, source)).map(Arc::new).map_err(|error| {
+        let why = format!(
+            "a message of {source} can't be read: {error}; if that lasts, receive the others \
+             there and purge it, or stop the gateway and run jmsgate repair"
+        );
+        tracing::error!("{why}");
+        Kind::BrokerUnavailable.because(why)
+    }))
+}
+
+/// An inbox keeps even a persistent message in memory, and so does the queue it is moved to.
+fn resident(message: &Arc<Message>, place: &Place) -> Arc<Message> {
+    if message.persistent && !matches!(place.source, Source::Inbox(_)) {
+        return Arc::new(Message { persistent: false, ..Message::clone(message) });
     }
-    (message.expires, message.deliver_at) = (place.expires, place.due);
+    message.clone()
+}
+
+/// Adds what a message's place says about it. A message in memory is copied only if that changes it.
+fn present(mut message: Arc<Message>, place: &Place) -> Arc<Message> {
+    if let Source::Queue(name) = &place.source
+        && !matches!(&message.destination, Address::Queue(own) if own == name)
+    {
+        Arc::make_mut(&mut message).destination = Address::Queue(name.clone());
+    }
+    if (message.expires, message.deliver_at) != (place.expires, place.due) {
+        let message = Arc::make_mut(&mut message);
+        (message.expires, message.deliver_at) = (place.expires, place.due);
+    }
     if let Some(dead) = &place.dead {
         let origin = dead.origin.to_plain_with_subscription();
-        message.properties = (message.properties)
+        Arc::make_mut(&mut message).properties = (message.properties)
             .with("dlqReason", Value::String(dead.reason.clone()))
             .with("dlqOrigin", Value::String(origin.into()));
     }
     message
-}
-
-fn present_resident(message: &Arc<Message>, place: &Place) -> Arc<Message> {
-    let moved = matches!(place.source, Source::Queue(_))
-        && Source::from(&message.destination) != place.source;
-    let retimed = (place.expires, place.due) != (message.expires, message.deliver_at);
-    if moved || place.dead.is_some() || retimed {
-        // An inbox keeps even a persistent message in memory, and so does the queue it is moved to.
-        Arc::new(present(Message { persistent: false, ..Message::clone(message) }, place))
-    } else {
-        message.clone()
-    }
 }

@@ -7,6 +7,7 @@ mod alarm_clock;
 mod config;
 mod engine;
 mod host;
+mod job;
 mod journal;
 mod loader;
 pub mod maintenance;
@@ -18,6 +19,7 @@ mod record;
 mod scans;
 mod service;
 mod shared;
+mod startup;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -35,10 +37,7 @@ pub use journal::{Loss, StorageError};
 use crate::error::{Kind, Result};
 use engine::Engine;
 use host::{Host, RealSystem};
-use journal::{Directory, Disk, Reader, Recovery, Writer};
-use loader::Loader;
-use receipt::Signer;
-use state::State;
+use journal::{Directory, Disk};
 
 #[derive(Debug, thiserror::Error)]
 #[error("can't open the data directory {}: {cause}{}", path.display(), self.remedy())]
@@ -84,7 +83,8 @@ impl Embedded {
         disk: Arc<dyn Disk>,
         config: Config,
     ) -> Result<Self, StorageError> {
-        let (engine, writer) = host.clone().offload(move || recover(host, disk, config)).await??;
+        let (engine, writer) =
+            host.clone().offload(move || startup::recover(host, disk, config)).await??;
         let (stop_reclaimer, stop_pump) = (CancellationToken::new(), CancellationToken::new());
         let tasks = Tasks {
             reclaimer: spawn(reclaim::run(engine.clone(), stop_reclaimer.clone())),
@@ -108,24 +108,6 @@ impl Embedded {
         self.engine.store.unlock();
         Ok(())
     }
-}
-
-fn recover(
-    host: Host,
-    disk: Arc<dyn Disk>,
-    config: Config,
-) -> Result<(Arc<Engine>, Writer), StorageError> {
-    let recovery = Recovery::begin(disk)?;
-    let [signing_key, hashing_key] = recovery.secret();
-    let mut state = State::new(config.clone(), &hashing_key);
-    state.begin(host.now());
-    let (store, writer) =
-        recovery.replay(config.segment_bytes, |record, at| state.replay(record, at))?;
-    state.resume(writer.segment());
-    let reader =
-        Reader::new(store.clone(), usize::try_from(config.cache_bytes).unwrap_or(usize::MAX));
-    let loader = Loader::new(host.clone(), reader, config.outgoing_bytes);
-    Ok((Engine::new(state, host, Signer::new(&signing_key), store, loader), writer))
 }
 
 fn spawn<T: Send + 'static>(

@@ -60,8 +60,9 @@ async fn wait_for_work(engine: &Engine, stop: &CancellationToken) -> Result<bool
 async fn gather(engine: &Engine) -> Result<()> {
     let mut before = None;
     for _ in 0..MAX_GATHERING_TURNS {
-        let bytes = engine.run(|shared| Ok(shared.unwritten_bytes()))?;
-        if before.replace(bytes) == Some(bytes) || bytes > SMALL_FRAME_BYTES / 2 {
+        let (requests, bytes) =
+            engine.run(|shared| Ok((shared.requests_in_batch(), shared.unwritten_bytes())))?;
+        if before.replace(requests) == Some(requests) || bytes > SMALL_FRAME_BYTES / 2 {
             break;
         }
         tokio::task::yield_now().await;

@@ -3,11 +3,12 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bytes::{Buf, BufMut};
+use constant_time_eq::constant_time_eq;
 use siphasher::sip128::SipHasher24;
 
 use super::record::Position;
-use super::state::{LeaseId, lease_lost};
-use crate::broker::Receipt;
+use super::state::LeaseId;
+use crate::broker::{Receipt, lease_lost};
 use crate::error::Result;
 
 const FIELDS_LEN: usize = 24;
@@ -41,10 +42,7 @@ impl Signer {
             .decode_slice(receipt.unmarked(), &mut bytes)
             .map_err(|_| lease_lost())?;
         let (mut fields, signature) = bytes.split_at(FIELDS_LEN);
-        // Every byte is compared, so that the time taken tells a forger nothing.
-        let difference =
-            signature.iter().zip(self.signature(fields)).fold(0, |sum, (a, b)| sum | (a ^ b));
-        if len != LEN || difference != 0 {
+        if len != LEN || !constant_time_eq(signature, &self.signature(fields)[..LEN - FIELDS_LEN]) {
             return Err(lease_lost());
         }
         Ok(LeaseId {

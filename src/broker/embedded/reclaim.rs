@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::engine::Engine;
+use super::job::{Job, STEP};
 use super::journal::Store;
 use super::state::Tenant;
 use crate::error::{Kind, Result};
@@ -16,10 +17,10 @@ use crate::error::{Kind, Result};
 /// Rounds are at least this far apart, since nearly every acknowledgement asks for one.
 const PAUSE: Duration = Duration::from_millis(100);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
-/// How many entries are looked at in one hold of the lock.
-const SEARCH_SLICE: usize = 16_384;
-/// About how many bytes are carried forward in one frame.
-const CARRY_BYTES: usize = 512 << 10;
+/// How many entries one step of a search looks at.
+const SEARCH_SLICE: usize = 16 * STEP;
+/// About how many bytes one step carries forward.
+const CARRY_BYTES: usize = 24 << 10;
 /// With fewer segments than this left of the reserve, there would be no room to carry one forward.
 const WORKING_ROOM: u64 = 2;
 const MAX_WAIT_FOR_ROUND: Duration = Duration::from_secs(10);
@@ -137,10 +138,10 @@ fn plan(
 }
 
 async fn carry_forward(engine: &Engine, before: u32) -> Result<()> {
-    let mut tenants = Vec::new();
+    let (mut job, mut tenants) = (Job::new(engine), Vec::new());
     let mut cursor = engine.run(|shared| Ok(shared.state.start_search()))?;
-    while engine
-        .run_durably(|state| Ok(state.search(&mut cursor, before, SEARCH_SLICE, &mut tenants)))
+    while job
+        .step(|shared| Ok(shared.state.search(&mut cursor, before, SEARCH_SLICE, &mut tenants)))
         .await?
     {}
     let sort = engine.host.offload(move || {
@@ -158,17 +159,19 @@ async fn carry_forward(engine: &Engine, before: u32) -> Result<()> {
             slice.push(sharers);
         }
         // The copies must not take the room that acknowledgements need.
-        if (engine.store.is_full() || bytes as u64 > segment_bytes)
-            && on_store(engine, Store::available).await? < bytes as u64 + segment_bytes / 2
-        {
-            return Ok(());
+        if engine.store.is_full() || bytes as u64 > segment_bytes {
+            job.sync().await?;
+            if on_store(engine, Store::available).await? < bytes as u64 + segment_bytes / 2 {
+                return Ok(());
+            }
         }
-        copy(engine, slice).await?;
+        copy(&mut job, slice).await?;
     }
-    Ok(())
+    job.sync().await
 }
 
-async fn copy(engine: &Engine, slice: Vec<&[Tenant]>) -> Result<()> {
+async fn copy(job: &mut Job<'_>, slice: Vec<&[Tenant]>) -> Result<()> {
+    let engine = job.engine;
     let ((sharers, stored), pin): ((Vec<_>, Vec<_>), _) = engine.run(|shared| {
         let remaining = slice.into_iter().filter_map(|sharers| {
             Some((sharers, sharers.iter().find_map(|tenant| shared.state.tenancy(tenant))?))
@@ -176,14 +179,13 @@ async fn copy(engine: &Engine, slice: Vec<&[Tenant]>) -> Result<()> {
         Ok((remaining.unzip(), shared.pin()))
     })?;
     let messages = engine.loader.load_as_stored(&stored, &pin).await;
-    engine
-        .run_durably(|state| {
-            for (message, sharers) in messages.into_iter().zip(sharers) {
-                state.carry_forward(message?, sharers);
-            }
-            Ok(())
-        })
-        .await
+    job.step(|shared| {
+        for (message, sharers) in messages.into_iter().zip(sharers) {
+            shared.state.carry_forward(message?, sharers);
+        }
+        Ok(())
+    })
+    .await
 }
 
 #[cfg(test)]

@@ -1,17 +1,19 @@
 //! Browse, purge and move. They go through a backlog in slices, so that other queues carry on.
 
 use super::engine::Engine;
+use super::job::{Job, STEP};
 use super::journal::Part;
 use super::loader::Pin;
 use super::reclaim::keep_pace;
 use super::record::Position;
 use super::state::Stored;
 use crate::broker::{Browse, Browsed, Fate, MessageState, Page, Sweep};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Kind, Result};
 use crate::message::Source;
 use crate::selector::Selector;
 
-const SLICE: usize = 1024;
+/// Looking at a message costs a third of changing it, and each slice may take a trip to the disk.
+const SLICE: usize = 3 * STEP;
 
 impl Engine {
     async fn verdicts(
@@ -34,12 +36,13 @@ impl Engine {
         };
         let after = browse.after.as_deref().map(|text| u64::from_str_radix(text, 16)).transpose();
         let mut start = after.map_err(bad_cursor)?.map_or(Position::default(), Position);
-        let slice_len = if browse.selector.is_some() { SLICE } else { browse.max_messages + 1 };
-        let (mut items, mut bytes) = (Vec::new(), 0);
+        let wanted = if browse.selector.is_some() { SLICE } else { browse.max_messages + 1 };
+        let (mut job, mut items, mut bytes) = (Job::new(self), Vec::new(), 0);
         loop {
-            let (slice, pin) = self.run(|shared| {
-                Ok((shared.state.peek(&browse.source, start, slice_len)?, shared.pin()))
-            })?;
+            let peek = job.step(|shared| {
+                Ok((shared.state.peek(&browse.source, start, wanted.min(SLICE))?, shared.pin()))
+            });
+            let (slice, pin) = peek.await?;
             let Some((last, _)) = slice.last() else { return Ok(Page { items, next: None }) };
             start = last.place.position.successor();
             let (messages, states): (Vec<_>, Vec<_>) = slice.into_iter().unzip();
@@ -81,34 +84,42 @@ impl Engine {
             return Err(Kind::BadOption
                 .because("to names the queue that the messages are in; name another"));
         }
+        let (mut job, mut count) = (Job::new(self), 0);
+        let swept = self.take_all(&mut job, &sweep, &mut count).await;
+        job.sync().await?;
+        swept.map(|()| count).map_err(|error| match count {
+            0 => error,
+            _ => error.kind.because(format!("{error} (stopped after {count} messages)")),
+        })
+    }
+
+    async fn take_all(&self, job: &mut Job<'_>, sweep: &Sweep, count: &mut u64) -> Result<()> {
+        let Sweep { source, selector, max, fate } = sweep;
         let mut serials = 0..self.run(|shared| Ok(shared.state.horizon()))?;
-        let (mut count, max) = (0, sweep.max.unwrap_or(u64::MAX));
-        while count < max {
+        while Some(*count) != *max {
             keep_pace(self).await?;
-            let (slice, pin) = self.run(|shared| {
-                Ok((shared.state.oldest(&sweep.source, serials.clone(), SLICE)?, shared.pin()))
-            })?;
+            let oldest = job.step(|shared| {
+                Ok((shared.state.oldest(source, serials.clone(), SLICE)?, shared.pin()))
+            });
+            let (slice, pin) = oldest.await?;
             let Some(last) = slice.last() else { break };
             serials.start = last.place.position.serial() + 1;
-            let verdicts = self.verdicts(sweep.selector.as_ref(), &slice, &pin).await?;
+            let verdicts = self.verdicts(selector.as_ref(), &slice, &pin).await?;
             drop(pin);
-            let stopped = self.run_durably(|state| {
-                let mut selected = slice.iter().zip(verdicts).filter(|(_, selected)| *selected);
-                Ok(selected.try_for_each(|(stored, _)| {
-                    if count < max {
-                        count += u64::from(state.sweep(
-                            &sweep.source,
-                            stored.place.position,
-                            &sweep.fate,
-                        )?);
+            let chosen = slice.iter().zip(verdicts).filter(|(_, selected)| *selected);
+            let chosen: Vec<_> = chosen.map(|(stored, _)| stored.place.position).collect();
+            for positions in chosen.chunks(STEP) {
+                job.step(|shared| {
+                    for position in positions {
+                        if Some(*count) != *max {
+                            *count += u64::from(shared.state.sweep(source, *position, fate)?);
+                        }
                     }
                     Ok(())
-                }))
-            });
-            stopped.await?.map_err(|error: Error| {
-                error.kind.because(format!("{error} (stopped after {count} messages)"))
-            })?;
+                })
+                .await?;
+            }
         }
-        Ok(count)
+        Ok(())
     }
 }

@@ -12,10 +12,11 @@ use super::Embedded;
 use super::engine::Engine;
 use super::journal::{Export, Part, StorageError};
 use super::shared::{Outcome, Shared};
-use super::state::{LeaseId, Progress, State, lease_lost, storage_full};
+use super::state::{LeaseId, Progress, State, storage_full};
 use crate::broker::{
     Broker, Browse, Browsed, Capabilities, Commit, Committed, Delivery, Description, Guard, List,
     Page, Receipt, Receive, SettingsChange, Settlement, Sink, Sweep, Temporary, TemporaryKind,
+    lease_lost,
 };
 use crate::error::{Error, Kind, Result};
 use crate::message::{Message, Name, Pattern, Source};

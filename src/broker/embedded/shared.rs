@@ -91,6 +91,11 @@ impl Shared {
         self.flush.clone()
     }
 
+    /// How many wait for the open batch.
+    pub fn requests_in_batch(&self) -> usize {
+        Arc::strong_count(&self.flush) - 1
+    }
+
     pub fn pin(&self) -> Pin {
         self.pin.clone()
     }
@@ -163,6 +168,7 @@ impl Shared {
                 Action::Announce(self.listeners.get(&listener)?.clone(), message)
             }
             Effect::LeaseEnded { token } => Action::Wake(self.watchers.remove(&token)?),
+            Effect::Vacated => Action::Reclaim,
         })
     }
 }
@@ -172,4 +178,5 @@ pub enum Action {
     Examine(Examination, Pin),
     Announce(Sink, Arc<Message>),
     Wake(Vec<oneshot::Sender<()>>),
+    Reclaim,
 }

@@ -10,6 +10,7 @@ use futures_util::FutureExt;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::task::coop;
 use tokio::time::{Sleep, sleep};
 
 use super::link::Link;
@@ -18,6 +19,11 @@ use super::link::Link;
 const KEEPALIVE: Duration = Duration::from_secs(60);
 /// How long a closing connection waits for more of what the client is still sending.
 const LINGER: Duration = Duration::from_millis(250);
+
+/// About how much a connection reads or writes before the thread's others get their turn.
+const TURN_BYTES: usize = 256 << 10;
+/// Tokio ends a task's turn after this many operations, however large they are.
+const OPERATIONS_IN_A_TURN: usize = 128;
 
 pub struct Socket {
     stream: TcpStream,
@@ -56,6 +62,14 @@ impl Socket {
     }
 }
 
+/// Counts a long transfer as many operations.
+fn spend_turn(cx: &mut Context<'_>, bytes: usize) {
+    for _ in 0..bytes / (TURN_BYTES / OPERATIONS_IN_A_TURN) {
+        let Poll::Ready(operation) = coop::poll_proceed(cx) else { break };
+        operation.made_progress();
+    }
+}
+
 impl Drop for Socket {
     fn drop(&mut self) {
         self.link.closed();
@@ -68,7 +82,9 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
         ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
+        spend_turn(cx, buffer.filled().len() - before);
         self.link.bytes_arrived();
         Poll::Ready(Ok(()))
     }
@@ -90,11 +106,18 @@ impl AsyncWrite for Socket {
     ) -> Poll<io::Result<usize>> {
         self.check_presence(cx)?;
         let stream = Pin::new(&mut self.stream);
-        match slices {
-            // `send` takes a shorter way through the kernel than `writev`.
-            [only] => stream.poll_write(cx, only),
+        let fits = slices.iter().map(|slice| slice.len()).sum::<usize>() <= TURN_BYTES;
+        let written = match slices.iter().find(|slice| !slice.is_empty()) {
+            // `send` also takes a shorter way through the kernel than `writev`.
+            Some(first) if !fits || slices.len() == 1 => {
+                stream.poll_write(cx, &first[..first.len().min(TURN_BYTES)])
+            }
             _ => stream.poll_write_vectored(cx, slices),
-        }
+        };
+        written.map_ok(|bytes| {
+            spend_turn(cx, bytes);
+            bytes
+        })
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -4,6 +4,7 @@ use axum::response::Response;
 use bytes::Bytes;
 use http::HeaderValue;
 use http::header::CONTENT_TYPE;
+use tokio::sync::SemaphorePermit;
 use utoipa::openapi::HttpMethod::Post;
 
 use super::{Needs, Right, Route};
@@ -12,7 +13,7 @@ use crate::error::Result;
 use crate::http::call::Call;
 use crate::http::openapi::{Answer, Operation};
 use crate::http::respond;
-use crate::message::Address;
+use crate::message::{Address, Message};
 use crate::offload::compute;
 use crate::wire::options::Opt;
 use crate::wire::{Bound, Submission, content, envelope, headers};
@@ -75,15 +76,16 @@ async fn commit(
 ) -> Result<Committed> {
     let (body, _share) = call.body(bound).await?;
     let app = call.app.clone();
-    let _room = match single {
+    let room = match single {
         true => None,
         false => {
             Box::pin(app.bodies.make_room_for_batch(&body, app.limits.batch_entries().most)).await
         }
     };
+    let messages = room.as_ref().map_or(1, SemaphorePermit::num_permits);
+    let bytes = body.len() + messages * size_of::<Message>();
     let commit =
-        compute(body.len(), move || call.app.gateway.prepare(&call.caller, read(&call, body)?))
-            .await?;
+        compute(bytes, move || call.app.gateway.prepare(&call.caller, read(&call, body)?)).await?;
     app.gateway.commit(commit).await
 }
 

@@ -8,6 +8,7 @@ mod damage;
 mod disk;
 mod ledger;
 mod limits;
+mod long_jobs;
 mod monitoring;
 mod restarts;
 mod shutdown;

@@ -59,6 +59,7 @@ impl Export {
         while let Some((&number, &end)) = self.ends.first_key_value() {
             let mut scanner =
                 self.scanner.take().map_or_else(|| Scanner::open(&*self.store.disk, number), Ok)?;
+            scanner.traffic = Some(self.store.traffic.clone());
             if let Some(frame) = scanner.next_frame(Some(end))? {
                 self.scanner = Some(scanner);
                 return Ok(Some(frame.payload));

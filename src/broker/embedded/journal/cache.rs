@@ -51,9 +51,9 @@ impl Cache {
         Some((block, (at.offset - offset) as usize))
     }
 
-    pub fn get(&self, at: Location) -> Option<Bytes> {
+    /// As [`Self::nearest`], if that block has all of the bytes.
+    pub fn block_with(&self, at: Location) -> Option<(Bytes, usize)> {
         let (block, start) = self.nearest(at)?;
-        let end = start + at.len as usize;
-        (end <= block.len()).then(|| block.slice(start..end))
+        (start + at.len as usize <= block.len()).then(|| (block.clone(), start))
     }
 }

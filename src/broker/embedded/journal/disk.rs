@@ -17,6 +17,8 @@ pub trait File: Send + Sync {
     }
     /// Asks the system to fetch some bytes in the background.
     fn prefetch(&self, _offset: u64, _len: u64) {}
+    /// Asks the system to read no more than it is asked for, since a sync waits for such reads.
+    fn forgo_read_ahead(&self) {}
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     /// Makes the file's bytes and length durable, but not its name.
     fn sync(&self) -> io::Result<()>;
@@ -159,6 +161,11 @@ impl File for fs::File {
         if let len @ Some(_) = std::num::NonZeroU64::new(len) {
             let _ = rustix::fs::fadvise(self, offset, len, rustix::fs::Advice::WillNeed);
         }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn forgo_read_ahead(&self) {
+        let _ = rustix::fs::fadvise(self, 0, None, rustix::fs::Advice::Random);
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {

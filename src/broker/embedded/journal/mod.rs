@@ -21,6 +21,7 @@ mod simulated;
 mod store;
 #[cfg(test)]
 mod tests;
+mod traffic;
 mod writer;
 
 use std::io;
@@ -28,7 +29,7 @@ use std::io;
 pub use backup::{Export, read_backup};
 pub use disk::{Directory, Disk};
 pub use import::Import;
-pub use reader::{Part, Reader, Wanted};
+pub use reader::{Errand, Part, Reader, Wanted};
 pub use recovery::{Recovery, is_in, lock};
 pub use salvage::{Loss, salvage};
 #[cfg(test)]

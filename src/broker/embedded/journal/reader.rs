@@ -25,6 +25,16 @@ pub enum Part {
     Whole,
 }
 
+/// Why messages are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Errand {
+    Delivery,
+    /// A selector has named one message.
+    LookUp,
+    /// Going through a backlog, which gives way to syncs.
+    Scan,
+}
+
 /// A part of a stored message.
 #[derive(Clone, Copy, Debug)]
 pub struct Wanted {
@@ -40,10 +50,6 @@ impl Wanted {
             Part::Head => (location.len - body_len, None),
         };
         Self { at: Location { len, ..location }, body_len, whole_len: location.len as usize }
-    }
-
-    pub fn segment(&self) -> u32 {
-        self.at.segment
     }
 
     /// `holder` is a destination that holds the message.
@@ -72,10 +78,28 @@ impl Reader {
         self.cache.lock().insert(written.at, written.bytes.clone(), written.footprint);
     }
 
-    /// Does not block. The bytes are a copy, so that a slow receiver keeps no block alive.
-    pub fn cached(&self, wanted: Wanted) -> Option<Bytes> {
-        let bytes = self.cache.lock().get(wanted.at)?;
-        Some(Bytes::copy_from_slice(&bytes))
+    /// Does not block.
+    pub fn cached(&self, Wanted { at, .. }: Wanted) -> Option<Bytes> {
+        let (block, start) = self.cache.lock().block_with(at)?;
+        Some(cut(&block, start, at))
+    }
+
+    /// Has the disk fetch scattered messages all at once, instead of one by one as they are read.
+    pub fn prefetch(&self, all: impl Iterator<Item = Wanted>) {
+        let missing =
+            all.map(|wanted| wanted.at).filter(|at| self.cache.lock().block_with(*at).is_none());
+        for in_segment in missing.collect::<Vec<_>>().chunk_by(|a, b| a.segment == b.segment) {
+            let Ok(file) = self.store.disk.open(&segment::name(in_segment[0].segment)) else {
+                continue;
+            };
+            for pair in in_segment.windows(2) {
+                if pair[1].offset.abs_diff(pair[0].offset + pair[0].len) as usize
+                    > *READ_AHEAD.start()
+                {
+                    file.prefetch(pair[1].offset.into(), pair[1].len.into());
+                }
+            }
+        }
     }
 
     /// A short read that the system's page cache can serve. That is ten times quicker than a trip
@@ -88,15 +112,19 @@ impl Reader {
         file.read_without_waiting(&mut block, at.offset.into()).then(|| self.keep(at, block.into()))
     }
 
-    /// `alone` tells a look-up from one step of a scan.
-    pub fn read(&self, wanted: Wanted, alone: bool) -> io::Result<Bytes> {
+    pub fn read(&self, wanted: Wanted, errand: Errand) -> io::Result<Bytes> {
         if let Some(bytes) = self.cached(wanted) {
             return Ok(bytes);
         }
         let Wanted { at, .. } = wanted;
         let file = self.store.disk.open(&segment::name(at.segment))?;
-        let block = disk::read(&*file, at.offset.into(), self.block_len(wanted))?;
-        if wanted.body_len.is_none() && alone {
+        let block = match errand {
+            Errand::Scan => {
+                self.store.traffic.read(&*file, at.offset.into(), self.block_len(wanted))
+            }
+            _ => disk::read(&*file, at.offset.into(), self.block_len(wanted)),
+        }?;
+        if errand == Errand::LookUp {
             // A look-up by correlation id is seldom the only one, and direct writes leave nothing
             // in the page cache for the next.
             let offset = at.offset - at.offset % PREFETCH;
@@ -130,7 +158,16 @@ impl Reader {
         if block.len() <= *READ_AHEAD.end() {
             self.cache.lock().insert(at, block.clone(), block.len());
         }
-        let len = at.len as usize;
-        if block.len() == len { block } else { Bytes::copy_from_slice(&block[..len]) }
+        cut(&block, 0, at)
+    }
+}
+
+/// A small part of a block is copied, so that a slow receiver does not keep all of it alive.
+fn cut(block: &Bytes, start: usize, at: Location) -> Bytes {
+    let part = start..start + at.len as usize;
+    if 2 * part.len() > block.len() {
+        block.slice(part)
+    } else {
+        Bytes::copy_from_slice(&block[part])
     }
 }

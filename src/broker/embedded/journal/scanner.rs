@@ -1,12 +1,14 @@
 //! Reads the frames of one segment, from front to back.
 
 use std::io;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::StorageError;
 use super::disk::{self, Disk, File};
 use super::segment::{self, FIRST_FRAME, FRAME_HEADER_LEN, Header};
+use super::traffic::Traffic;
 
 const READ_LEN: usize = 1 << 20;
 
@@ -21,6 +23,8 @@ pub struct Scanner {
     pub header: Header,
     /// Where the frames that have been read end.
     pub end: u32,
+    /// What its reads give way to.
+    pub traffic: Option<Arc<Traffic>>,
     file: Box<dyn File>,
     len: u64,
     window: Bytes,
@@ -49,6 +53,7 @@ impl Scanner {
             name,
             header,
             end: FIRST_FRAME,
+            traffic: None,
             file,
             len,
             window: Bytes::new(),
@@ -115,8 +120,11 @@ impl Scanner {
         }
         if offset < self.window_offset || end > self.window_offset + self.window.len() as u64 {
             let read_len = len.max(READ_LEN).min((self.len - offset) as usize);
-            (self.window, self.window_offset) =
-                (disk::read(&*self.file, offset, read_len)?, offset);
+            self.window = match &self.traffic {
+                Some(traffic) => traffic.read(&*self.file, offset, read_len)?,
+                None => disk::read(&*self.file, offset, read_len)?,
+            };
+            self.window_offset = offset;
         }
         let start = (offset - self.window_offset) as usize;
         Ok(Some(self.window.slice(start..start + len)))

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::disk::{Disk, File};
 use super::manifest::Manifest;
 use super::segment;
+use super::traffic::Traffic;
 
 const RESERVE: &str = "reserve";
 /// Room to carry one segment forward, to acknowledge another's messages, and to spare.
@@ -23,6 +24,7 @@ pub fn is_out_of_space(error: &io::Error) -> bool {
 
 pub struct Store {
     pub(super) disk: Arc<dyn Disk>,
+    pub(super) traffic: Arc<Traffic>,
     /// A segment takes no more frames once it is this long.
     pub segment_bytes: u64,
     manifest: Mutex<Manifest>,
@@ -48,6 +50,7 @@ impl Store {
         };
         Ok(Self {
             disk,
+            traffic: Arc::default(),
             segment_bytes: segment_bytes.clamp(MIN_SEGMENT_BYTES, MAX_SEGMENT_BYTES),
             manifest: Mutex::new(manifest),
             ends: Mutex::new(ends),
@@ -95,7 +98,7 @@ impl Store {
         };
         self.with_room(|| self.update_manifest(|manifest| manifest.first = first))?;
         for number in oldest..first {
-            self.disk.remove(&segment::name(number))?;
+            self.traffic.give_way(|| self.disk.remove(&segment::name(number)))?;
             self.ends.lock().remove(&number);
         }
         self.disk.sync()

@@ -93,6 +93,7 @@ impl Writer {
             // Never retried: after a failed sync, the system may have dropped the bytes and would
             // report the next one as a success.
             self.file.sync()?;
+            self.store.traffic.count_frame();
             self.end += written.at.len;
             self.store.set_end(self.header.number, self.end);
         }

@@ -7,7 +7,10 @@ use super::backlog::Hold;
 use super::ledger::Alarm;
 
 /// How many alarms of each kind one step handles, so that a million at once hold nobody up.
-const ALARMS_PER_STEP: usize = 512;
+const ALARMS_PER_STEP: usize = 64;
+/// A step also handles one for each message that has come since the last, so that expiry keeps up
+/// with any sender.
+const MAX_FOR_ARRIVALS: usize = 4096;
 
 /// The next time that something is due on each clock, or `u64::MAX`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,22 +33,25 @@ impl State {
         let announcement = announcements.map_or(u64::MAX, |((time, _), _)| *time);
         Deadlines {
             wall: first(&self.ledger.wall_alarms).min(announcement).min(self.keys.deadline()),
-            steady: first(&self.ledger.steady_alarms),
+            steady: if self.remains.is_empty() { first(&self.ledger.steady_alarms) } else { 0 },
         }
     }
 
     /// Does a bounded amount of what is due. [`State::deadlines`] tells whether more is.
     pub fn catch_up(&mut self) {
         let now = self.ledger.now;
-        for _ in 0..ALARMS_PER_STEP {
+        let count =
+            ALARMS_PER_STEP + std::mem::take(&mut self.ledger.arrivals).min(MAX_FOR_ARRIVALS);
+        for _ in 0..count {
             let steady = pop_due(&mut self.ledger.steady_alarms, now.steady);
             match steady.or_else(|| pop_due(&mut self.ledger.wall_alarms, now.wall.0)) {
                 Some(alarm) => self.ring(alarm),
                 None => break,
             }
         }
-        self.announce_due(ALARMS_PER_STEP);
-        self.keys.forget_expired(&mut self.ledger, ALARMS_PER_STEP);
+        self.announce_due(count);
+        self.keys.forget_expired(&mut self.ledger, count);
+        self.clear_remains(count);
     }
 
     fn ring(&mut self, alarm: Alarm) {
@@ -55,6 +61,8 @@ impl State {
         };
         let Ok((queue, ledger)) = self.open(id) else { return };
         match (alarm, queue.backlog.hold(position)) {
+            // It is among the remains of an earlier queue of this name.
+            _ if queue.backlog.entry(position).is_none() => {}
             (Alarm::LeaseEnd(..), Some(Hold::Leased(lease))) if lease.settling == 0 => {
                 self.retry(id, position, None);
             }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, hash_map};
 use std::sync::Arc;
 
-use foldhash::fast::{FixedState, RandomState};
+use foldhash::fast::RandomState;
 
 use super::budget::Charge;
 use super::dense::DenseMap;
@@ -91,7 +91,7 @@ impl Group {
 pub struct Backlog {
     entries: DenseMap<Entry>,
     extras: DenseMap<Extras>,
-    holds: HashMap<Position, Hold, FixedState>,
+    holds: DenseMap<Hold>,
     groups: HashMap<Text, Group, RandomState>,
     ready: DenseMap<()>,
     /// The ready messages that have a correlation id, by its hash.
@@ -127,6 +127,10 @@ impl Backlog {
         self.entries.get_mut(position)
     }
 
+    pub fn first(&self) -> Option<Position> {
+        self.entries.first()
+    }
+
     pub fn entries_from(&self, start: Position) -> impl Iterator<Item = (Position, &Entry)> {
         self.entries.iter_from(start)
     }
@@ -154,15 +158,15 @@ impl Backlog {
     }
 
     pub fn hold(&self, position: Position) -> Option<Hold> {
-        self.holds.get(&position).copied()
+        self.holds.get(position).copied()
     }
 
     pub fn holds(&self) -> impl Iterator<Item = (Position, Hold)> {
-        self.holds.iter().map(|(position, hold)| (*position, *hold))
+        self.holds.iter_from(Position::default()).map(|(position, hold)| (position, *hold))
     }
 
     pub fn lease_mut(&mut self, position: Position) -> Option<&mut Lease> {
-        match self.holds.get_mut(&position)? {
+        match self.holds.get_mut(position)? {
             Hold::Leased(lease) => Some(lease),
             Hold::Delayed(_) => None,
         }
@@ -258,7 +262,7 @@ impl Backlog {
         let extras = self.extras.get(position);
         let group = extras.and_then(|extras| self.groups.get(extras.group.as_ref()?));
         let has_turn = group.is_none_or(|group| !group.out && group.head() == Some(position));
-        if has_turn && !self.holds.contains_key(&position) && !self.is_ready(position) {
+        if has_turn && self.hold(position).is_none() && !self.is_ready(position) {
             let correlation = extras.and_then(|extras| extras.correlation);
             self.ready.insert(position, ());
             self.correlated.extend(correlation.map(|hash| (hash, position)));
@@ -267,7 +271,7 @@ impl Backlog {
     }
 
     fn lift(&mut self, position: Position) -> Option<Hold> {
-        let hold = self.holds.remove(&position)?;
+        let hold = self.holds.remove(position)?;
         if let Hold::Leased(_) = hold {
             self.leased -= 1;
             if let Some(group) = self.group_mut(position) {

@@ -8,11 +8,10 @@ use smallvec::SmallVec;
 
 use super::backlog::{Hold, Resident};
 use super::keys::Lookup;
-use super::lease_lost;
 use super::topics::Hearer;
 use super::{LeaseId, QueueId, State};
 use crate::broker::embedded::record::{Place, Placed, Position, Record};
-use crate::broker::{Committed, Idempotency};
+use crate::broker::{Committed, Idempotency, lease_lost};
 use crate::error::{Error, Kind, Result};
 use crate::message::{Address, IdRange, Message, MessageId, Source};
 

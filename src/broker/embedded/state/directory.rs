@@ -1,13 +1,13 @@
-//! How destinations come and go.
+//! Finding destinations, and creating them.
 
 use std::hash::Hasher;
 
 use super::ledger::{Alarm, Ledger};
 use super::queue::{Queue, Standing};
 use super::topics::Hearer;
-use super::{Effect, QueueId, State, millis};
+use super::{QueueId, State, millis};
 use crate::broker::SettingsChange;
-use crate::broker::embedded::record::{Declaration, Location, Position, Record};
+use crate::broker::embedded::record::{Declaration, Location, Record};
 use crate::error::{Error, Kind, Result};
 use crate::message::{Address, Name, Source};
 use crate::selector::Selector;
@@ -15,7 +15,7 @@ use crate::selector::Selector;
 /// About what an empty inbox takes, with its handle in the gateway.
 const INBOX_BYTES: usize = 2048;
 
-fn gone(source: &Source) -> Error {
+pub fn gone(source: &Source) -> Error {
     match source {
         Source::Inbox(_) => Kind::InboxGone
             .because(format!("{source} has ended or never existed; nobody is waiting there")),
@@ -45,7 +45,11 @@ impl State {
     }
 
     /// Finds a destination or creates it, whatever the limits, with at least this standing.
-    fn ensure(&mut self, source: &Source, standing: Standing) -> (&mut Queue, &mut Ledger) {
+    pub(super) fn ensure(
+        &mut self,
+        source: &Source,
+        standing: Standing,
+    ) -> (&mut Queue, &mut Ledger) {
         if let Source::Subscription(topic, _) = source {
             self.ensure(&Source::Topic(topic.clone()), Standing::Used);
         }
@@ -208,105 +212,15 @@ impl State {
         self.ensure(&Source::Inbox(id), Standing::Declared).0.charge = Some(charge);
         Ok(())
     }
-
-    /// Deletes a destination, and with a topic its subscriptions.
-    pub fn delete(&mut self, source: &Source, force: bool) -> Result<()> {
-        let mut doomed = Vec::new();
-        if let Source::Topic(pattern) = source {
-            doomed.extend(self.audience.subscriptions(pattern));
-        }
-        doomed.push(self.find(source)?.id);
-        let mut queues = doomed.iter().filter_map(|id| self.queues.get(id));
-        if let Some(queue) = queues.find(|queue| !force && !queue.is_empty()) {
-            return Err(Kind::Conflict.because(format!(
-                "{} still holds messages; receive or purge them, or add force=true",
-                queue.source
-            )));
-        }
-        for id in doomed {
-            match self.wipe(id) {
-                None | Some(Source::Inbox(_)) => {}
-                Some(source) => self.ledger.log(Record::Delete { source }),
-            }
-        }
-        Ok(())
-    }
-
-    /// Drops a destination with all that it holds. Receivers go on waiting on a queue, as they
-    /// would on any unknown one.
-    pub(super) fn wipe(&mut self, id: QueueId) -> Option<Source> {
-        let mut old = self.queues.remove(&id)?;
-        let ledger = &mut self.ledger;
-        let mut next = Position::default();
-        while let Some(position) =
-            { old.backlog.entries_from(next).next().map(|(position, _)| position) }
-        {
-            old.remove(ledger, position);
-            old.backlog.newly_ready.clear();
-            next = position;
-        }
-        old.locate_declaration(ledger, None);
-        if let Some(time) = old.forget_at {
-            ledger.steady_alarms.remove(&(time, Alarm::Forget(id)));
-        }
-        self.kept -= usize::from(old.counts_when(old.standing));
-        match &old.source {
-            Source::Queue(_) | Source::Topic(_) => drop(self.listed.remove(&old.source.to_plain())),
-            Source::Subscription(topic, _) => self.audience.remove(topic, Hearer::Subscription(id)),
-            Source::Inbox(_) => {}
-        }
-        if matches!(old.source, Source::Queue(_)) && old.receivers.count() > 0 {
-            self.ensure(&old.source, Standing::Awaited).0.receivers = old.receivers;
-            self.ledger.touch(id);
-        } else {
-            let refuse = |waiter| Effect::Deliver { waiter, grants: Err(gone(&old.source)) };
-            self.ledger.effects.extend(old.receivers.waiters().map(refuse));
-        }
-        Some(old.source)
-    }
-
-    pub(super) fn forget_if_unawaited(&mut self, id: QueueId) {
-        let queue = self.queues.get(&id);
-        if queue.is_some_and(|queue| {
-            queue.standing == Standing::Awaited && queue.receivers.count() == 0
-        }) {
-            self.wipe(id);
-        }
-    }
-
-    /// The send that a queue was created for has been refused.
-    pub(super) fn forget_if_unused(&mut self, id: QueueId) {
-        if self.queues.get(&id).is_some_and(|queue| {
-            queue.standing == Standing::Used && queue.is_empty() && queue.totals.sent == 0
-        }) {
-            self.wipe(id);
-        }
-    }
-
-    pub(super) fn forget_if_idle(&mut self, id: QueueId) {
-        let Some(queue) = self.queues.get_mut(&id) else { return };
-        queue.forget_at = None;
-        let subscribed = matches!(&queue.source, Source::Topic(topic) if self.audience.subscriptions(topic).next().is_some());
-        let now = self.ledger.now.steady;
-        let busy = subscribed || !queue.is_empty() || queue.receivers.count() > 0;
-        // A busy one is looked at again no sooner than in a second, however short the setting.
-        let idle_since = if busy { now + 1000 } else { queue.last_used };
-        let deadline = idle_since.saturating_add(millis(self.config.forget_after));
-        if deadline > now {
-            queue.check_idleness_at(&mut self.ledger, deadline);
-        } else if queue.standing == Standing::Used {
-            self.wipe(id);
-        }
-    }
 }
 
 impl Queue {
     /// Whether it counts toward the limit on destinations. Inboxes have a budget of their own.
-    fn counts_when(&self, standing: Standing) -> bool {
+    pub(super) fn counts_when(&self, standing: Standing) -> bool {
         standing > Standing::Awaited && !matches!(self.source, Source::Inbox(_))
     }
 
-    fn check_idleness_at(&mut self, ledger: &mut Ledger, time: u64) {
+    pub(super) fn check_idleness_at(&mut self, ledger: &mut Ledger, time: u64) {
         if self.standing == Standing::Used && self.forget_at.is_none() {
             self.forget_at = Some(time);
             ledger.steady_alarms.insert((time, Alarm::Forget(self.id)));

@@ -60,6 +60,8 @@ pub struct Ledger {
     pub announcements: BTreeMap<(u64, u64), Arc<super::backlog::Resident>>,
     /// The bytes still needed in each segment that has any.
     pub live: BTreeMap<u32, u64>,
+    /// How many messages queues have taken in since alarms were last handled.
+    pub arrivals: usize,
     pub batch: Batch,
     pub effects: Vec<Effect>,
     /// Queues whose waiting receivers may now be served.

@@ -9,6 +9,7 @@ mod backlog;
 mod budget;
 mod commit;
 mod completion;
+mod deletion;
 mod dense;
 mod directory;
 mod dispatch;
@@ -32,7 +33,6 @@ use std::time::Duration;
 use foldhash::fast::FixedState;
 use siphasher::sip::SipHasher13;
 
-pub use crate::broker::lease_lost;
 pub use alarms::Deadlines;
 pub use commit::{Progress, storage_full};
 pub use dispatch::{Examination, Ticket, UNREADABLE_DELAY};
@@ -114,6 +114,8 @@ pub enum Effect {
     LeaseEnded {
         token: u64,
     },
+    /// Bytes of the journal are no longer needed, and no record says so.
+    Vacated,
 }
 
 pub struct State {
@@ -125,6 +127,8 @@ pub struct State {
     listed: BTreeMap<String, QueueId>,
     /// How many destinations count toward the limit.
     kept: usize,
+    /// Deleted destinations whose messages are still being dropped.
+    remains: Vec<Queue>,
     audience: Audience,
     keys: Keys,
     non_persistent_memory: Budget,
@@ -143,6 +147,7 @@ impl State {
             queues: HashMap::default(),
             listed: BTreeMap::new(),
             kept: 0,
+            remains: Vec::new(),
             audience: Audience::default(),
             keys: Keys::new(config.idempotency_bytes),
             non_persistent_memory: Budget::new(

@@ -101,6 +101,7 @@ impl Queue {
     /// Takes in a message. `place` overrides what `entry` and `extras` say about it.
     pub fn insert(&mut self, ledger: &mut Ledger, place: &Place, entry: Entry, extras: Extras) {
         let position = place.position;
+        ledger.arrivals += 1;
         ledger.occupy(entry.location.segment, entry.weight);
         if let Some(expires) = place.expires {
             ledger.wall_alarms.insert((expires.0, Alarm::Expire(self.id, position)));
@@ -123,6 +124,15 @@ impl Queue {
         self.end_hold(ledger, position, removed.hold);
         self.touch(ledger);
         Some(removed)
+    }
+
+    /// Removes some messages, with no record of that.
+    pub fn drop_messages(&mut self, ledger: &mut Ledger, at_most: usize) {
+        for _ in 0..at_most {
+            let Some(position) = self.backlog.first() else { break };
+            self.remove(ledger, position);
+        }
+        self.backlog.newly_ready.clear();
     }
 
     /// Holds a message back until `due`, or lets it go if that is past.

@@ -48,7 +48,10 @@ impl State {
                 self.apply_declaration(&declaration);
                 self.declared(&declaration.source, location);
             }
-            Record::Delete { source } => drop(self.wipe(self.id_of(&source))),
+            Record::Delete { source } => {
+                self.wipe(self.id_of(&source));
+                self.clear_remains(usize::MAX);
+            }
             Record::Key(key) if key.expires > self.ledger.now.wall => {
                 self.keys.insert(&mut self.ledger, key, Some(location));
             }

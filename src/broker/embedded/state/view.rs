@@ -13,7 +13,7 @@ use crate::broker::embedded::record::Position;
 use crate::selector::Selector;
 
 /// How many messages one examination takes. It starts small, for a selector that matches early.
-const EXAMINATION_LEN: std::ops::RangeInclusive<usize> = 16..=2048;
+const EXAMINATION_LEN: std::ops::RangeInclusive<usize> = 16..=512;
 /// Past this many returned messages, it is cheaper to forget all and start again.
 const MAX_RETURNED: usize = 4096;
 

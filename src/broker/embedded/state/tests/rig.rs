@@ -132,7 +132,7 @@ impl Rig {
                 self.examined += verdicts.len();
                 self.state.examined(examination, &verdicts);
             }
-            Effect::Announce { .. } | Effect::LeaseEnded { .. } => {}
+            Effect::Announce { .. } | Effect::LeaseEnded { .. } | Effect::Vacated => {}
         }
     }
 

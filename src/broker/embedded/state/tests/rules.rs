@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::rig::{Rig, message, poll, queue, selector};
 use crate::broker::embedded::record::Record;
-use crate::broker::embedded::state::{Effect, Progress};
+use crate::broker::embedded::state::{Deadlines, Effect, Progress};
 use crate::broker::{Idempotency, Receive, SettingsChange};
 use crate::error::Kind;
 use crate::message::{Message, Name, Pattern, Source};
@@ -44,6 +44,29 @@ fn memory_and_replay_agree_on_sends_in_flight_around_a_delete() {
     rig.crash();
     let grants = rig.receive(&Receive { max_messages: 9, ..poll(&queue("q")) });
     assert_eq!(grants.iter().map(|grant| rig.number(&grant.stored)).collect::<Vec<_>>(), [2]);
+}
+
+#[test]
+fn the_remains_of_a_long_queue_go_in_steps_and_leave_its_successor_alone() {
+    let mut rig = Rig::new();
+    let due = Some(rig.now.wall + Duration::from_secs(1));
+    let delayed = |number| Arc::new(Message { deliver_at: due, ..message(number, "queue/q") });
+    rig.state.commit(&(0..1000).map(delayed).collect::<Vec<_>>(), &[], false, None).unwrap();
+    rig.settle();
+    rig.advance(0);
+    rig.state.delete(&queue("q"), true).unwrap();
+    rig.state.declare(&queue("q"), None, SettingsChange::default()).unwrap();
+    rig.advance(1000);
+    assert!(rig.state.live_bytes().len() > 1, "all of it went in one step");
+
+    assert!(rig.receive(&poll(&queue("q"))).is_empty());
+    rig.send(message(1000, "queue/q"));
+    let grants = rig.receive(&poll(&queue("q")));
+    assert_eq!(grants.iter().map(|grant| rig.number(&grant.stored)).collect::<Vec<_>>(), [1000]);
+    rig.state.delete(&queue("q"), true).unwrap();
+    (0..20).for_each(|_| rig.advance(0));
+    assert!(rig.state.live_bytes().is_empty());
+    assert_eq!(rig.state.deadlines(), Deadlines { wall: u64::MAX, steady: u64::MAX });
 }
 
 #[test]
