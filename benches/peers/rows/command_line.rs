@@ -26,9 +26,10 @@ const CONNECTIONS: usize = 16;
 pub const ROW: Row = Row {
     name: "command-line",
     method: "1 KiB lines of JSON go from a file into a queue and out to another file, which must be \
-             identical. The commands keep the order, so they have one send or receive out at a time. \
-             They are compared with the gateway's rates in `send-batch` and `cycle-batch`, measured \
-             again in each round. Memory is a command's peak resident set, read every 5 ms.",
+             identical. The commands keep the order, so a request overlaps only the transfer of its \
+             neighbour. They are compared with the gateway's rates in `send-batch` and \
+             `cycle-batch`, measured again in each round. Memory is a command's peak resident set, \
+             read every 5 ms.",
     run: |bench| Box::pin(measure(bench)),
 };
 
@@ -48,6 +49,8 @@ async fn measure(bench: &Bench) -> Result<Vec<Line>> {
     let lines = bench.scaled(LINES);
     let input = tempfile::Builder::new().suffix(".jsonl").tempfile_in(&bench.scratch)?;
     write_lines(input.as_file(), lines)?;
+    // Or the gateway's syncs would wait for this file to be written back.
+    input.as_file().sync_all()?;
     let mut rounds = Vec::new();
     for _ in 0..bench.rounds {
         let (send, receive) = round_trip(bench, input.path(), lines).await?;
