@@ -1,5 +1,6 @@
 //! Takes a request to another gateway, and its response back.
 
+use std::error::Error as _;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -58,7 +59,16 @@ impl Cluster {
         let response = match timeout(wait + PATIENCE, request.send()).await {
             Ok(Ok(response)) => response,
             Ok(Err(error)) if error.is_connect() || error.is_builder() => {
-                tracing::debug!("the gateway at {} cannot be reached", to.as_str());
+                let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
+                let (to, cause) = (to.as_str(), cause.unwrap_or(&error).to_string());
+                // Gateways come and go, but this one is there and set up wrongly.
+                if cause.contains("certificate") {
+                    tracing::warn!(
+                        "the gateway at {to} is not trusted ({cause}); set SSL_CERT_FILE"
+                    );
+                } else {
+                    tracing::debug!("the gateway at {to} cannot be reached ({cause})");
+                }
                 return Ok(None);
             }
             _ => {

@@ -1,6 +1,10 @@
 //! A receipt works through any gateway.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rustls::pki_types::CertificateDer;
+
 use super::pair;
+use crate::access::tls::{TLS, certify};
 use crate::support::*;
 
 #[tokio::test]
@@ -104,4 +108,28 @@ async fn the_receipt_of_a_gateway_that_is_gone_is_lost() {
         request.await.problem("lease-lost");
     }
     queue.assert_nothing_ready().await;
+}
+
+#[tokio::test]
+async fn a_request_is_forwarded_over_tls_only_to_a_gateway_whose_certificate_is_trusted() {
+    let start = async |trusted: Option<&CertificateDer<'static>>| {
+        let launch = Launch::configured(&[&MEMBER.replace("http:", "https:"), TLS].concat());
+        let own = certify(&launch);
+        let text = BASE64_STANDARD.encode(trusted.unwrap_or(&own));
+        let pem = format!("-----BEGIN CERTIFICATE-----\n{text}\n-----END CERTIFICATE-----\n");
+        launch.write("trusted.pem", pem);
+        let process = Gateway::launch(launch.env("SSL_CERT_FILE", "trusted.pem")).await;
+        (process.trusting(own.clone(), "http/1.1"), own, process)
+    };
+    let (owner, certificate, _process) = start(None).await;
+    let (other, _, _process) = start(Some(&certificate)).await;
+    let (stranger, _, strangers_process) = start(None).await;
+
+    let queue = owner.queue();
+    let receipt = queue.send_and_hold("a").await;
+    stranger.settle("release", &receipt).await.problem("lease-lost");
+    eventually("it says why", async || strangers_process.log().contains("is not trusted")).await;
+    queue.assert_nothing_ready().await;
+    other.settle("release", &receipt).await.no_content();
+    queue.poll().await.carries("a");
 }
