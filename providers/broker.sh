@@ -13,6 +13,7 @@ usage: broker.sh fetch BROKER             download and build it; start does this
        broker.sh rabbitmqctl DIR NODE ARG...
 
 BROKER is artemis, activemq, rabbitmq or rabbitmq-cluster (NODE is then 1, 2 or 3; all by default).
+servlet is ActiveMQ with its own REST API and no AMQP, for the benchmark to compare with.
 Its ports are PORT and those after it, or else free ones. DIR then holds:
   url             what --broker takes
   jms-url         artemis, activemq: what the broker's own Java client takes
@@ -53,7 +54,7 @@ fetch() (
   exec 9>"$cache/lock"
   flock 9
   case $1 in
-    artemis | activemq)
+    artemis | activemq | servlet)
       build=$(java_build "$1")
       [ ! -e "$build/done" ] || return 0
       command -v mvn >/dev/null || fail "$1 needs Maven and a JDK of version 17 or later"
@@ -190,6 +191,7 @@ run() {
     case $broker in
       artemis) launch_java "$(port 1 0)" "$(port 1 1)" "$dir/tls.p12" ;;
       activemq) launch_java "$(port 1 0)" "$(port 1 1)" "$(port 1 2)" ;;
+      servlet) launch_java "$(port 1 0)" "$(port 1 1)" ;;
       *) launch_rabbitmq "$node" ;;
     esac
   done
@@ -233,6 +235,7 @@ write_urls() {
       echo "tcp://127.0.0.1:$(port 1 1)" >"$dir/jms-url"
       echo "amqp://guest:guest@127.0.0.1:$(port 1 2)" >"$dir/converting-url"
       ;;
+    servlet) echo "http://127.0.0.1:$(port 1 0)" >"$dir/url" ;;
     *) for node in "${nodes[@]}"; do echo "http://127.0.0.1:$(port "$node" 1)"; done \
       >"$dir/management-url" ;;
   esac

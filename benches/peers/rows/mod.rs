@@ -29,7 +29,7 @@ pub struct Row {
     pub run: fn(&Bench) -> LocalBoxFuture<'_, Result<Vec<Line>>>,
 }
 
-static ROWS: [Row; 21] = [
+static ROWS: [Row; 22] = [
     send::MANY_CONNECTIONS,
     send::ONE_CONNECTION,
     send::BATCHES,
@@ -41,6 +41,7 @@ static ROWS: [Row; 21] = [
     fan_out::ROW,
     provider::ARTEMIS,
     provider::ACTIVEMQ,
+    provider::RABBITMQ,
     command_line::ROW,
     protocols::ROW,
     features::SIZES,

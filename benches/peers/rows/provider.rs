@@ -13,7 +13,7 @@ use crate::report::Line;
 use crate::report::Target::AtLeast;
 use crate::rounds::median;
 use crate::servers::gateway;
-use crate::servers::provider::Provider;
+use crate::servers::provider::{Provider, Servlet};
 
 const CONNECTIONS: usize = 64;
 
@@ -22,7 +22,9 @@ pub const ARTEMIS: Row = Row {
     method: "one broker serves both in turn, after a round that warms the JVMs up. Each sends \
              persistent messages, one at a time on each connection, and then receives them all. Java \
              has a prefetch of 1 and waits for each ack; HTTP clients lease, and give `ack` with \
-             their next receive. The gateway's figures include its clients' share of the cores.",
+             their next receive. The gateway's figures include its clients' share of the cores. \
+             ActiveMQ's REST servlet (6.1.8) runs inside a second ActiveMQ with a 4 GB heap, and \
+             each of its connections keeps a session.",
     run: |bench| Box::pin(compare(bench, "artemis")),
 };
 
@@ -32,10 +34,18 @@ pub const ACTIVEMQ: Row = Row {
     run: |bench| Box::pin(compare(bench, "activemq")),
 };
 
+pub const RABBITMQ: Row = Row {
+    name: "provider-rabbitmq",
+    method: "as `provider-artemis`, on a quorum queue of one RabbitMQ node, with no Java client.",
+    run: |bench| Box::pin(compare(bench, "rabbitmq")),
+};
+
 async fn compare(bench: &Bench, broker: &str) -> Result<Vec<Line>> {
     let body = filler(KIB);
     let (provider, url) = Provider::start(bench, broker).await?;
-    let mut java = provider.java_client(CONNECTIONS, &body)?;
+    let java = (broker != "rabbitmq").then(|| provider.java_client(CONNECTIONS, &body));
+    let mut java = java.transpose()?;
+    let mut servlet = Servlet::start(bench, CONNECTIONS).await?;
     let (_gateway, port) =
         gateway::start_with(&bench.jmsgate, provider.directory(), ["--broker", &url]).await?;
     let mut connections = Vec::new();
@@ -45,29 +55,37 @@ async fn compare(bench: &Bench, broker: &str) -> Result<Vec<Line>> {
 
     let (send, mut rounds) = (gateway::send(&body, 1), Vec::new());
     for _ in 0..=bench.rounds {
-        let java_sent = java.send(bench.duration).await?;
-        let java_received = java.receive(java_sent.count).await?;
+        let (mut java_sent, mut java_received) = Default::default();
+        if let Some(java) = &mut java {
+            java_sent = java.send(bench.duration).await?;
+            java_received = java.receive(java_sent.count).await?;
+        }
+        let posted = servlet.send(&body, bench.duration).await?;
         let sent = load::repeat(&mut connections, MOST_STEPS, bench.duration, async |one, _| {
             one.call(&send).await.map(drop)
         });
         let sent = sent.await?;
         let received = receive(&mut connections, sent.count, &body).await?;
-        let rates = [sent, java_sent, received, java_received].map(Tally::rate);
-        eprintln!(
-            "  sends {:.0}, Java {:.0}; receives {:.0}, Java {:.0}",
-            rates[0], rates[1], rates[2], rates[3]
-        );
+        let rates = [sent, java_sent, posted, received, java_received].map(Tally::rate);
+        eprintln!("  sends, Java's, the servlet's; receives, Java's: {rates:.0?}");
         rounds.push(rates);
     }
-    let [sends, java_sends, receives, java_receives] =
+    let [sends, java_sends, posts, receives, java_receives] =
         std::array::from_fn(|kind| median(rounds[1..].iter().map(|rates| rates[kind]).collect()));
-    let line = |what, figure, java| {
+    let line = |what, figure| {
         Line::new(format!("{what} 1 KiB, {CONNECTIONS} connections"), figure, "msg/s")
-            .against(("the broker's Java client", java))
-            .must(AtLeast(0.7))
-            .aim(AtLeast(0.9))
     };
-    Ok(vec![line("send", sends, java_sends), line("lease and ack", receives, java_receives)])
+    let beside_java = |line: Line, java| {
+        line.against(("the broker's Java client", java)).must(AtLeast(0.7)).aim(AtLeast(0.9))
+    };
+    let beside_rest = line("send", sends).against(("ActiveMQ's REST", posts)).must(AtLeast(5.0));
+    let (send, lease) = (line("send", sends), line("lease and ack", receives));
+    Ok(match java {
+        Some(_) => {
+            vec![beside_java(send, java_sends), beside_rest, beside_java(lease, java_receives)]
+        }
+        None => vec![beside_rest, lease],
+    })
 }
 
 /// Leases and acknowledges `count` messages, which must be all that the queue holds.

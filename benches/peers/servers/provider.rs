@@ -11,8 +11,8 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use crate::Bench;
-use crate::load::Tally;
-use crate::load::http::PATIENCE;
+use crate::load::http::{Connection, PATIENCE, Request};
+use crate::load::{self, MOST_STEPS, Tally};
 
 /// The tests' JVMs leave out the optimising compiler, to start sooner. These must have it.
 fn script(name: &str) -> Command {
@@ -29,8 +29,11 @@ impl Provider {
     /// Also gives the URL for `--broker`.
     pub async fn start(bench: &Bench, name: &str) -> Result<(Self, String)> {
         let provider = Self(tempfile::tempdir_in(&bench.scratch)?);
-        let output =
-            script("broker.sh").args(["start", name]).arg(provider.directory()).output().await?;
+        let mut start = script("broker.sh");
+        if name == "servlet" {
+            start.env("JMSGATE_JAVA_OPTIONS", "-Xmx4g");
+        }
+        let output = start.args(["start", name]).arg(provider.directory()).output().await?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         Ok((provider, String::from_utf8(output.stdout)?.trim().to_owned()))
     }
@@ -54,6 +57,43 @@ impl Provider {
 impl Drop for Provider {
     fn drop(&mut self) {
         let _ = script("broker.sh").arg("kill").arg(self.directory()).as_std_mut().output();
+    }
+}
+
+/// ActiveMQ's own REST API. With no session, it would open a JMS connection for each request.
+pub struct Servlet {
+    _provider: Provider,
+    /// Each with the path that it posts to, which names its session.
+    clients: Vec<(Connection, String)>,
+}
+
+impl Servlet {
+    pub async fn start(bench: &Bench, connections: usize) -> Result<Self> {
+        let (provider, url) = Provider::start(bench, "servlet").await?;
+        let port = url.rsplit(':').next().unwrap_or_default().parse()?;
+        let path = |session: &str| format!("/api/message/q{session}?type=queue");
+        let mut clients = Vec::new();
+        for _ in 0..connections {
+            let mut connection = Connection::open(port).await?;
+            let first = connection.call(&Request::post(path(""), "first")).await?;
+            let id = first.header("set-cookie")?.split(['=', ';']).nth(1).context("no session")?;
+            let path = path(&format!(";jsessionid={id}"));
+            let second = connection.call(&Request::post(&path, "second")).await?;
+            ensure!(second.header("set-cookie").is_err(), "the servlet began another session");
+            clients.push((connection, path));
+        }
+        Ok(Self { _provider: provider, clients })
+    }
+
+    pub async fn send(&mut self, body: &str, duration: Duration) -> Result<Tally> {
+        let senders = self.clients.iter_mut().map(async |(connection, path)| {
+            let post = Request::post(path.as_str(), body);
+            let step = async |one: &mut Connection, _| one.call(&post).await.map(drop);
+            load::repeat(std::slice::from_mut(connection), MOST_STEPS, duration, step).await
+        });
+        let tallies = futures_util::future::try_join_all(senders).await?;
+        let elapsed = tallies.iter().map(|tally| tally.elapsed).max().unwrap_or_default();
+        Ok(Tally { count: tallies.iter().map(|tally| tally.count).sum(), elapsed })
     }
 }
 
