@@ -158,5 +158,41 @@ pub enum Fate {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Capabilities {
     pub broker: &'static str,
-    pub features: &'static [&'static str],
+    /// Those of [`FEATURES`] that it does not have.
+    pub lacks: &'static [&'static str],
 }
+
+impl Capabilities {
+    pub fn features(self) -> impl Iterator<Item = &'static str> {
+        FEATURES.iter().copied().filter(move |feature| !self.lacks.contains(feature))
+    }
+}
+
+/// All that a broker may lack, in alphabetical order.
+pub const FEATURES: &[&str] = &[
+    "backup",
+    "batches",
+    "browse",
+    "dead-letters",
+    "delay",
+    "delete",
+    "delivery-count-selectors",
+    "describe",
+    "expiry",
+    "groups",
+    "idempotency",
+    "inboxes",
+    "leases",
+    "list",
+    "move",
+    "purge",
+    "selectors",
+    "settings",
+    "stream-bytes",
+    "subscription-moves",
+    "subscription-selectors",
+    "subscriptions",
+    "topics",
+    "transactions",
+    "wildcards",
+];

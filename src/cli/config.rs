@@ -171,6 +171,7 @@ fn amqp_config(url: amqp::Url, file: &File) -> amqp::Config {
     amqp::Config {
         ca_file: file.ca_file.clone(),
         allow_object_messages: file.allow_object_messages,
+        allow_broker_names: file.allow_broker_names,
         auto_create: file.auto_create.unwrap_or(default.auto_create),
         destinations: destinations.collect(),
         held_bytes: file.limits.leased_memory.map_or(default.held_bytes, Size::usize),

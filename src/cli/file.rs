@@ -34,6 +34,7 @@ pub struct File {
     pub cors_origin: Vec<Origin>,
     pub ca_file: Option<PathBuf>,
     pub allow_object_messages: bool,
+    pub allow_broker_names: bool,
     pub destination: BTreeMap<Place, Retries>,
     pub allow_anonymous: Option<bool>,
     pub auto_create: Option<bool>,

@@ -91,7 +91,7 @@ impl Gateway {
         Capabilities {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             broker: capabilities.broker.to_owned(),
-            features: capabilities.features.iter().map(|&feature| feature.to_owned()).collect(),
+            features: capabilities.features().map(str::to_owned).collect(),
         }
     }
 }

@@ -36,7 +36,10 @@ async fn tls_needs_a_trusted_certificate_for_the_hosts_name() {
     if !provider::is("artemis") {
         return; // The only one that the script gives a TLS port. Our side is the same for all.
     }
-    let (url, trusting) = (fact("tls-url"), format!("ca-file = {:?}", provider::path("ca.pem")));
+    let as_on_windows = provider::path("ca-windows.pem");
+    let pem = format!("\u{feff}{}", fact("ca.pem").replace('\n', "\r\n"));
+    std::fs::write(&as_on_windows, pem).unwrap();
+    let (url, trusting) = (fact("tls-url"), format!("ca-file = {as_on_windows:?}"));
     assert_works(&gateway_at(&url, &trusting).await).await;
     assert_unavailable(&gateway_at(&url, "").await, "certificate").await;
     let by_number = url.replace("localhost", "127.0.0.1");

@@ -1,21 +1,20 @@
 //! Messages from, and for, other AMQP clients.
 
-use fe2o3_amqp::types::messaging::{Message, Properties, Target};
+use fe2o3_amqp::types::messaging::{Message, Properties, Source, Target, TerminusExpiryPolicy};
 use fe2o3_amqp::types::primitives::Value as Item;
-use fe2o3_amqp::{Connection, Sender, Session};
+use fe2o3_amqp::{Connection, Receiver, Sender, Session};
 
 use crate::provider::{self, fact, gateway_at};
 use crate::support::*;
 
-async fn produce(queue: &Destination, messages: Vec<(&str, Item)>) -> anyhow::Result<()> {
+async fn produce(queue: &Destination, messages: Vec<(Properties, Item)>) -> anyhow::Result<()> {
     let prefix = if provider::is("rabbitmq") { "/queues/" } else { "" };
     let address = format!("{prefix}{}", queue.name());
     let target = Target::builder().address(address).capabilities(vec!["queue".into()]).build();
     let mut connection = Connection::open(unique_name(), fact("url").as_str()).await?;
     let mut session = Session::begin(&mut connection).await?;
     let mut sender = Sender::builder().name("s").target(target).attach(&mut session).await?;
-    for (id, body) in messages {
-        let properties = Properties::builder().message_id(id.to_owned()).build();
+    for (properties, body) in messages {
         let message = Message::builder().properties(properties).value(body).build();
         assert!(sender.send(message).await?.is_accepted());
     }
@@ -26,8 +25,11 @@ async fn produce(queue: &Destination, messages: Vec<(&str, Item)>) -> anyhow::Re
 async fn a_message_with_no_jms_form_is_neither_lost_nor_in_the_way() {
     let gateway = Gateway::start().await;
     let queue = gateway.queue().primed().await;
-    let messages =
-        vec![("ID:odd", Item::Int(0x0102_0304)), ("ID:\"é\"", Item::String("plain".into()))];
+    let id = |id: &str| Properties::builder().message_id(id.to_owned()).build();
+    let messages = vec![
+        (id("ID:odd"), Item::Int(0x0102_0304)),
+        (id("ID:\"é\""), Item::String("plain".into())),
+    ];
     produce(&queue, messages).await.unwrap();
 
     let odd = queue.lease().await.ok().has("Content-Type", "application/x-amqp-message");
@@ -37,6 +39,31 @@ async fn a_message_with_no_jms_form_is_neither_lost_nor_in_the_way() {
     gateway.settle("reject", &odd.receipt()).await.no_content();
     let dead = queue.dead_letters().poll().await.ok().has("JMS-Message-Id", &odd.id());
     assert!(dead.body.ends_with(&[0x71, 1, 2, 3, 4]), "{dead:?}");
+}
+
+#[tokio::test]
+async fn another_clients_temporary_queue_takes_replies_until_it_ends() -> anyhow::Result<()> {
+    let gateway = Gateway::start().await;
+    let queue = gateway.queue().primed().await;
+    let mut connection = Connection::open(unique_name(), fact("url").as_str()).await?;
+    let mut session = Session::begin(&mut connection).await?;
+    let source = Source::builder().dynamic(true).capabilities(vec!["temporary-queue".into()]);
+    let source = source.expiry_policy(TerminusExpiryPolicy::LinkDetach).build();
+    let mut replies = Receiver::builder().name("r").source(source).attach(&mut session).await?;
+    let address = replies.source().as_ref().and_then(|source| source.address.clone()).unwrap();
+    let request = Properties::builder().reply_to(address).build();
+    produce(&queue, vec![(request, Item::String("question".into()))]).await?;
+
+    let inbox = queue.receive().await.carries("question").header("JMS-Reply-To");
+    for text in ["first", "second"] {
+        gateway.at(&inbox).send(text).await.ok();
+        assert_eq!(replies.recv::<String>().await?.body(), text);
+    }
+    replies.close().await?;
+    session.end().await?;
+    connection.close().await?;
+    gateway.until_gone(&inbox).await;
+    Ok(())
 }
 
 #[tokio::test]

@@ -60,16 +60,20 @@ fn properties(string: &str) -> Value {
 }
 
 /// The JMS type, content type and body of each sample.
-fn samples(string: &str) -> [(&'static str, Option<&'static str>, Vec<u8>); 6] {
+fn samples(
+    string: &str,
+    streams_bytes: bool,
+) -> [(&'static str, Option<&'static str>, Vec<u8>); 6] {
     let (mut map, properties) = (properties(string), properties(string));
     let names = ["aBoolean", "aByte", "aShort", "anInt", "aLong", "aFloat", "aDouble", "aString"];
     let mut stream = Vec::from(names.map(|name| properties[name].clone()));
-    for (name, entry) in [("aChar", json!({ "char": "é" })), ("nothing", Value::Null)] {
+    let bytes = json!({ "bytes": "AAH/" });
+    for (name, entry) in
+        [("aChar", json!({ "char": "é" })), ("bytes", bytes), ("nothing", Value::Null)]
+    {
         map[name] = entry.clone();
-        stream.push(entry);
+        stream.extend((streams_bytes || name != "bytes").then_some(entry));
     }
-    // Neither broker can convert a stream that holds bytes.
-    map["bytes"] = json!({ "bytes": "AAH/" });
     [
         ("message", None, Vec::new()),
         ("text", Some("text/plain;charset=UTF-8"), TEXT.into()),
@@ -88,7 +92,8 @@ fn reply_to(message_type: &str) -> &'static str {
 async fn java_reads_every_type_that_http_sends() {
     let gateway = gateway().await;
     let queue = gateway.queue();
-    for (message_type, content_type, body) in samples(PLAIN) {
+    let streams_bytes = gateway.has_all(&["stream-bytes"]).await;
+    for (message_type, content_type, body) in samples(PLAIN, streams_bytes) {
         let send =
             queue.produce().body(body).with("properties", properties(PLAIN)).with("ttl", "1h");
         let send = send.with("correlation-id", "order 7").with("type", "sample");
@@ -96,9 +101,9 @@ async fn java_reads_every_type_that_http_sends() {
         let send = send.with("reply-to", reply_to(message_type));
         content_type.into_iter().fold(send, Request::content_type).await.ok();
     }
-    let mut java = Program::start("check", &queue, &[]);
+    let mut java = Program::start("check", &queue, &[&streams_bytes.to_string()]);
     let mut differences = Vec::new();
-    for (message_type, ..) in samples(PLAIN) {
+    for (message_type, ..) in samples(PLAIN, streams_bytes) {
         while let line = java.line().await
             && line != "checked"
         {
@@ -113,7 +118,7 @@ async fn http_reads_every_type_that_java_sends() {
     let gateway = gateway().await;
     let queue = gateway.queue();
     let mut java = Program::start("send", &queue, &[]);
-    for (message_type, content_type, body) in samples(TEXT) {
+    for (message_type, content_type, body) in samples(TEXT, false) {
         let id = java.line().await;
         let message = queue.receive().await.ok().has("JMS-Message-Type", message_type);
         let message = match content_type {

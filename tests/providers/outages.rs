@@ -39,9 +39,6 @@ async fn a_broker_that_is_killed_under_load_loses_no_accepted_send_and_no_subscr
     let (waited_on, idle) = (topic.subscribe("waited-on").await, topic.subscribe("idle").await);
     let receipt = held.send_and_hold("leased").await;
     let waiting = gateway.queue().receive().spawn();
-    // RabbitMQ seems not to bring back a quorum queue that was declared just before a kill.
-    queue.clone().primed().await;
-    pause(3000).await;
     let (accepted, stop) = ([Accepted::default(), Accepted::default()], CancellationToken::new());
     let mut senders = tokio::task::JoinSet::new();
     for (sender, (to, accepted)) in
@@ -74,6 +71,20 @@ async fn a_broker_that_is_killed_under_load_loses_no_accepted_send_and_no_subscr
         })
         .await;
     }
+}
+
+/// Left to itself, RabbitMQ loses the queue that was declared last, for up to a second.
+#[tokio::test]
+async fn a_broker_that_is_killed_right_after_a_queues_first_sends_keeps_them() {
+    let gateway = Gateway::start().await;
+    let (queue, sent) = (gateway.queue(), ["a", "b", "c", "d"]);
+    for answer in futures_util::future::join_all(sent.map(|text| queue.send(text).spawn())).await {
+        answer.unwrap().ok();
+    }
+    control("restart").await;
+    eventually("a send is accepted", async || queue.send("after").await.status == 200).await;
+    let kept = BTreeSet::from_iter(queue.drain().await);
+    assert!(sent.iter().all(|text| kept.contains(*text)), "{kept:?}");
 }
 
 #[tokio::test]

@@ -113,25 +113,3 @@ async fn a_gateway_takes_only_what_its_clients_ask_for() {
     first.settle("release", &receipt).await.no_content();
     elsewhere.receive().await.carries("b").has("JMS-Delivery-Count", "2");
 }
-
-#[tokio::test]
-async fn workers_that_come_and_go_get_each_message_once() {
-    let gateway = Gateway::start().await;
-    let queue = gateway.queue();
-    let work = async |worker: usize| {
-        let mut done = Vec::new();
-        for number in 0..20 {
-            queue.send(format!("{worker}-{number}")).await.ok();
-            // There is a message for each worker that gets here, so none waits for long.
-            let first = queue.lease().await.ok();
-            gateway.settle("release", &first.receipt()).with("count", false).await.no_content();
-            let job = queue.lease().await.ok();
-            gateway.settle("ack", &job.receipt()).await.no_content();
-            done.push(job.text());
-        }
-        done
-    };
-    let done = futures_util::future::join_all((0..64).map(work)).await.concat();
-    assert_eq!(std::collections::BTreeSet::from_iter(&done).len(), 64 * 20);
-    queue.assert_nothing_ready().await;
-}

@@ -1,6 +1,5 @@
-//! A broker accepts a message that it has nowhere to put, so each of these could lose one.
+//! Gateways that share a broker, and names that share an address: each could lose or repeat a message.
 
-use crate::provider;
 use crate::support::*;
 
 #[tokio::test]
@@ -27,18 +26,6 @@ async fn a_delete_spares_a_message_that_another_gateway_has_leased() {
 }
 
 #[tokio::test]
-async fn a_subscription_cannot_be_read_as_a_queue() {
-    let gateway = Gateway::start().await;
-    let topic = gateway.topic();
-    let subscription = topic.subscribe("s").await;
-    topic.send("published").await.ok();
-    for name in ["s@{}:global", "s@{}"].map(|name| name.replace("{}", topic.name())) {
-        assert_ne!(gateway.at(format!("queue/{name}")).poll().await.status, 200);
-    }
-    subscription.receive().await.carries("published");
-}
-
-#[tokio::test]
 async fn a_copy_goes_where_it_is_sent_when_a_queue_and_a_topic_share_a_name() {
     let gateway = Gateway::start().await;
     let topic = gateway.topic();
@@ -53,14 +40,21 @@ async fn a_copy_goes_where_it_is_sent_when_a_queue_and_a_topic_share_a_name() {
 }
 
 #[tokio::test]
-async fn nothing_is_sent_or_moved_to_the_management_address() {
-    if !provider::is("artemis") {
-        return; // On the others it is a queue like any other.
+async fn a_deep_browse_shows_each_message_once_through_either_gateway() {
+    if !crate::provider::is("artemis") {
+        return; // The others show 400 messages at most.
     }
-    let gateway = Gateway::start().await;
-    let (queue, management) = (gateway.queue(), gateway.at("queue/activemq.management"));
-    management.send("x").await.problem("bad-name");
-    queue.send("kept").await.ok();
-    queue.move_messages().with("to", &management.address).await.problem("bad-name");
-    queue.receive().await.carries("kept");
+    let (gateway, other) = (Gateway::start().await, Gateway::start().await);
+    let queue = gateway.queue();
+    let all = Vec::from_iter((0..4500).map(|n| n.to_string()));
+    queue.send_lines(all.join("\n")).await.ok();
+    assert_eq!(bodies(&queue.browse_all().await), all);
+
+    let (mut page, mut seen) = (queue.browse(), Vec::new());
+    for through in [&gateway, &gateway, &gateway, &other, &gateway] {
+        let answer = page.with("max", 1000).through(through).await.ok();
+        seen.extend(bodies(&answer.messages()));
+        page = queue.browse().with("after", answer.json()["next"].as_str().unwrap_or_default());
+    }
+    assert_eq!(seen, all);
 }

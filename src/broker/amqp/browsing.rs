@@ -1,20 +1,45 @@
 //! Browsing: what this gateway holds, and then what the broker has ready.
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
 
 use fe2o3_amqp::types::messaging::DistributionMode;
+use foldhash::{HashMap, HashSet};
 use tokio::time::Instant;
 
 use super::Shared;
-use super::dialect::Product;
+use super::dialect::{Dialect, Product};
 use super::feed::{self, State};
 use super::peer::Peer;
-use super::protocol::{Credit, Event, Link, Terminus};
+use super::protocol::{Credit, Event, Events, Link, Terminus};
 use crate::broker::{Browse, Browsed, MessageState, Page};
 use crate::error::{Kind, Result};
 use crate::message::{Message, Source};
+use crate::selector::Selector;
 
 const CREDIT: u32 = 64;
+/// A browser that has come this far is kept for the next page, which would otherwise begin anew.
+const DEEP: usize = 2000;
+const KEPT_FOR: Duration = Duration::from_secs(5);
+const MAX_KEPT: usize = 16;
+
+/// By the request that each can go on with.
+pub type Browsers = HashMap<(Source, Option<Selector>, String), Browser>;
+
+/// A walk through one source.
+pub struct Browser {
+    dialect: &'static Dialect,
+    /// What comes before the broker's next message.
+    ahead: VecDeque<Browsed>,
+    /// The keys of the messages that this gateway held when the walk began.
+    held: HashSet<u64>,
+    link: Link,
+    events: Events,
+    credit: Credit,
+    seen: usize,
+}
 
 /// The last message of a page. A broker cannot resume a browse, so the next one looks for it.
 #[derive(Clone, Copy)]
@@ -42,23 +67,33 @@ impl Cursor {
 }
 
 impl Shared {
-    pub async fn browse(&self, browse: Browse) -> Result<Page<Browsed>> {
-        let peer = self.pool.peer().await?;
+    pub async fn browse(self: &Arc<Self>, browse: Browse) -> Result<Page<Browsed>> {
+        let peer = self.peer_for(&browse.source).await?;
         peer.dialect.require("browse")?;
-
         self.size(&peer, &browse.source).await?;
-        let Some(after) = &browse.after else { return self.page(&peer, &browse, |_| false).await };
+        let anew = || self.browser(&peer, &browse.source);
+        let Some(after) = &browse.after else {
+            return self.page(anew().await?, &browse, |_| false).await;
+        };
         let cursor = Cursor::read(after).ok_or_else(|| {
             Kind::BadOption.because("after: this is not a cursor; use the \"next\" of a page")
         })?;
+        let request = (browse.source.clone(), browse.selector.clone(), after.clone());
+        let kept = self.browsers.lock().remove(&request);
+        if let Some(browser) = kept.filter(|browser| browser.link.is_attached()) {
+            return self.page(browser, &browse, |_| false).await;
+        }
         let mut is_found = false;
         let until_found = |message: &Message| {
             let was_found = is_found;
             is_found |= self.cursor(&browse, message).key == cursor.key;
             !was_found
         };
-        let page = self.page(&peer, &browse, until_found).await?;
-        if is_found { Ok(page) } else { self.page(&peer, &browse, |one| cursor.follows(one)).await }
+        let page = self.page(anew().await?, &browse, until_found).await?;
+        if is_found {
+            return Ok(page);
+        }
+        self.page(anew().await?, &browse, |one| cursor.follows(one)).await
     }
 
     fn cursor(&self, browse: &Browse, message: &Message) -> Cursor {
@@ -67,89 +102,117 @@ impl Shared {
     }
 
     async fn page(
-        &self,
-        peer: &Peer,
+        self: &Arc<Self>,
+        mut browser: Browser,
         browse: &Browse,
         mut skip: impl FnMut(&Message) -> bool,
     ) -> Result<Page<Browsed>> {
-        let (mut page, mut bytes) = (Page::<Browsed> { items: Vec::new(), next: None }, 0);
-        // Returns whether there is room for more.
-        let take = |browsed: Browsed| {
+        let (mut items, mut bytes) = (Vec::<Browsed>::new(), 0);
+        while let Some(browsed) = browser.next(self, &browse.source).await? {
             let Browsed { message, count, .. } = &browsed;
             let is_selected =
                 browse.selector.as_ref().is_none_or(|own| own.matches(message, *count));
             if !is_selected || skip(message) {
-                return true;
+                continue;
             }
-            if let Some(last) = page.items.last() {
+            if let Some(last) = items.last() {
                 bytes += message.body.len();
-                if page.items.len() >= browse.max_messages || bytes > browse.max_bytes {
-                    page.next = Some(self.cursor(browse, &last.message).text());
-                    return false;
+                if items.len() >= browse.max_messages || bytes > browse.max_bytes {
+                    let next = self.cursor(browse, &last.message).text();
+                    browser.ahead.push_front(browsed);
+                    self.keep(browser, browse, &next);
+                    return Ok(Page { items, next: Some(next) });
                 }
             }
-            page.items.push(browsed);
-            true
-        };
-        self.walk(peer, &browse.source, take).await?;
-        Ok(page)
+            items.push(browsed);
+        }
+        Ok(Page { items, next: None })
     }
 
-    async fn walk(
-        &self,
-        peer: &Peer,
-        source: &Source,
-        mut take: impl FnMut(Browsed) -> bool,
-    ) -> Result<()> {
+    fn keep(self: &Arc<Self>, browser: Browser, browse: &Browse, next: &str) {
+        let mut browsers = self.browsers.lock();
+        if browser.seen >= DEEP && browsers.len() < MAX_KEPT {
+            let request = (browse.source.clone(), browse.selector.clone(), next.to_owned());
+            browsers.insert(request.clone(), browser);
+            let this = self.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(KEPT_FOR).await;
+                this.browsers.lock().remove(&request);
+            });
+        }
+    }
+
+    async fn browser(&self, peer: &Peer, source: &Source) -> Result<Browser> {
         let only_queues = || {
             let why = "this broker can browse only a queue; receive with a lease instead";
             Kind::UnsupportedByBroker.because(why)
         };
-        let node = peer.dialect.window(source).ok_or_else(only_queues)?;
-        let mut held = foldhash::HashSet::default();
+        let dialect = peer.dialect;
+        let node = dialect.window(source).ok_or_else(only_queues)?;
+        let mut ahead = VecDeque::new();
         for feed in self.feeds_of(source) {
-            for browsed in feed.ask(State::survey).await.unwrap_or_default() {
-                held.insert(self.key(source, &browsed.message));
-                if !take(browsed) {
-                    return Ok(());
-                }
-            }
+            ahead.extend(feed.ask(State::survey).await.unwrap_or_default());
         }
+        let held = ahead.iter().map(|browsed| self.key(source, &browsed.message)).collect();
         let mut copies = feed::filtered(&node, None);
         copies.distribution_mode = Some(DistributionMode::Copy);
         let mut terminus = Terminus::receiver(Some(copies));
-        if peer.dialect.product == Product::Artemis {
+        if dialect.product == Product::Artemis {
             terminus = terminus.presettled();
         }
-        let (link, mut events) = Link::attach(&peer.connection, terminus, None).await?;
-        let (mut credit, mut seen) = (Credit::new(peer.dialect.lapse), 0);
-        while seen < peer.dialect.browse_limit {
+        let (link, events) = Link::attach(&peer.connection, terminus).await?;
+        Ok(Browser {
+            dialect,
+            ahead,
+            held,
+            link,
+            events,
+            credit: Credit::new(dialect.lapse),
+            seen: 0,
+        })
+    }
+}
+
+impl Browser {
+    async fn next(&mut self, shared: &Shared, source: &Source) -> Result<Option<Browsed>> {
+        let Self { dialect, ahead, held, link, events, credit, seen } = self;
+        if let Some(browsed) = ahead.pop_front() {
+            return Ok(Some(browsed));
+        }
+        while *seen < dialect.browse_limit {
             if credit.has_run_dry() {
-                return Ok(());
+                return Ok(None);
             }
             let now = Instant::now();
             if !credit.is_draining() {
-                credit.ask(&link, CREDIT, true, now);
+                credit.ask(link, CREDIT, true, now);
             }
-            let due = credit.chase(&link, now)?.unwrap_or(now);
-            let Ok(event) = tokio::time::timeout_at(due, events.next()).await else { continue };
+            let event = match events.ready() {
+                Some(event) => event,
+                None => {
+                    let due = credit.chase(link, now)?.unwrap_or(now);
+                    let Ok(event) = tokio::time::timeout_at(due, events.next()).await else {
+                        continue;
+                    };
+                    event
+                }
+            };
             credit.count(&event);
             let arrival = match event {
                 Event::Message(arrival) => arrival,
                 Event::Drained(_) => continue,
                 Event::Ended(error) => return Err(error),
             };
-            seen += 1;
-            let incoming = self.mapping(peer.dialect).decode(&arrival.payload, source);
+            *seen += 1;
+            let incoming = shared.mapping(dialect).decode(&arrival.payload, source);
             let (message, count) = (incoming.message, incoming.attempts.saturating_add(1));
-            let is_new = !held.contains(&self.key(source, &message));
-            if is_new && !take(Browsed { message, count, state: MessageState::Ready }) {
-                return Ok(());
+            if !incoming.is_stray && !held.contains(&shared.key(source, &message)) {
+                return Ok(Some(Browsed { message, count, state: MessageState::Ready }));
             }
         }
         Err(Kind::UnsupportedByBroker.because(format!(
             "this broker shows only the first {} messages of a queue; ask for fewer",
-            peer.dialect.browse_limit
+            dialect.browse_limit
         )))
     }
 }

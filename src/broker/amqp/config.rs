@@ -14,13 +14,15 @@ pub struct Config {
     pub ca_file: Option<PathBuf>,
     /// A Java consumer deserialises an object message, and so may run whatever its sender chose.
     pub allow_object_messages: bool,
+    /// Whether requests may use names that the broker gives a meaning, and so reach past grants.
+    pub allow_broker_names: bool,
     /// Whether the gateway declares a queue that the broker does not create by itself.
     pub auto_create: bool,
     /// A topic's settings hold for those of its subscriptions that have none.
     pub destinations: BTreeMap<Source, Settings>,
     /// For the messages that are leased, or waiting out a backoff.
     pub held_bytes: usize,
-    /// Signs inbox addresses and browse cursors. With none, a random one lasts as long as the process.
+    /// Signs inbox addresses. With none, a random one lasts as long as the process.
     pub secret: Option<[u8; 16]>,
 }
 
@@ -30,6 +32,7 @@ impl Config {
             url,
             ca_file: None,
             allow_object_messages: false,
+            allow_broker_names: false,
             auto_create: true,
             destinations: BTreeMap::new(),
             held_bytes: 512 << 20,

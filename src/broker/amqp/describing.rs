@@ -37,7 +37,7 @@ impl Shared {
     }
 
     pub async fn describe(&self, source: &Source) -> Result<Description> {
-        let peer = self.pool.peer().await?;
+        let peer = self.peer_for(source).await?;
         peer.dialect.require("describe")?;
         let described = async {
             match (source, peer.dialect.product) {
@@ -138,6 +138,7 @@ impl Shared {
         queues.retain(|queue| {
             let address = queue.source.to_plain();
             address.starts_with(&list.prefix)
+                && self.mapping(peer.dialect).check(&queue.source).is_ok()
                 && list.after.as_ref().is_none_or(|last| address > *last)
         });
         let mut all = self.arrange(queues).await.into_values();

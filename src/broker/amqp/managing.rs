@@ -21,12 +21,12 @@ impl Shared {
         source: &Source,
         selector: Option<Selector>,
     ) -> Result<Description> {
-        let peer = self.pool.peer().await?;
+        let peer = self.peer_for(source).await?;
         match (source, peer.dialect.product) {
             (Source::Subscription(..), _) => {
                 let own = selector.clone();
                 let check = move |state: &mut State| state.check_selector(own.as_ref());
-                self.ask_feed(source, selector.as_ref(), check).await?.1?;
+                self.ask_feed(source, selector.as_ref(), 0, check).await?.1?;
                 if !peer.dialect.has("describe") {
                     return Ok(self.as_held(source).await);
                 }
@@ -44,7 +44,7 @@ impl Shared {
     }
 
     pub async fn delete(self: &Arc<Self>, source: &Source, force: bool) -> Result<()> {
-        let peer = self.pool.peer().await?;
+        let peer = self.peer_for(source).await?;
         let occupied = || {
             Kind::Conflict.because(format!("{source} holds messages; add ?force=true to drop them"))
         };

@@ -28,7 +28,6 @@ mod url;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
 
@@ -38,8 +37,10 @@ pub use url::Url;
 use crate::broker::Idempotency;
 use crate::error::{Kind, Result};
 use crate::message::{Message, Source, Timestamp};
-use crate::selector::Selector;
-use feed::{Feed, History};
+use dialect::Dialect;
+use feed::{Feeds, History};
+use mapping::Mapping;
+use peer::Peer;
 use pool::Pool;
 use recent::Recent;
 use seal::Seal;
@@ -54,6 +55,7 @@ struct Shared {
     pool: Arc<Pool>,
     seal: Seal,
     feeds: Mutex<Feeds>,
+    browsers: Mutex<browsing::Browsers>,
     /// By [`Shared::key`].
     histories: Mutex<Recent<u64, History>>,
     /// The commits that are known to be done, by their key.
@@ -62,12 +64,6 @@ struct Shared {
     held_bytes: AtomicUsize,
     /// Changes that finish even if whoever asked for them has gone.
     changes: TaskTracker,
-}
-
-#[derive(Default)]
-struct Feeds {
-    by_source: HashMap<(Source, Option<Selector>), Arc<Feed>>,
-    by_number: HashMap<u64, Arc<Feed>>,
 }
 
 impl Amqp {
@@ -84,6 +80,7 @@ impl Amqp {
             seal: Seal::new(config.secret)?,
             config,
             feeds: Mutex::default(),
+            browsers: Mutex::default(),
             histories: Mutex::new(Recent::new(REMEMBERED)),
             commits: Mutex::new(Recent::new(REMEMBERED)),
             held_bytes: AtomicUsize::new(0),
@@ -93,6 +90,17 @@ impl Amqp {
 }
 
 impl Shared {
+    fn mapping(&self, dialect: &'static Dialect) -> Mapping<'_> {
+        Mapping { dialect, seal: &self.seal, allow_broker_names: self.config.allow_broker_names }
+    }
+
+    /// The main connection, unless the broker keeps something else under the name of `source`.
+    async fn peer_for(&self, source: &Source) -> Result<Arc<Peer>> {
+        let peer = self.pool.peer().await?;
+        self.mapping(peer.dialect).check(source)?;
+        Ok(peer)
+    }
+
     /// Tells one message of one source from all others, across its deliveries.
     fn key(&self, source: &Source, message: &Message) -> u64 {
         self.seal.digest((source, message.id, &message.provider_id))

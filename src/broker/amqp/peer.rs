@@ -15,7 +15,7 @@ use super::mapping::inbox_gone;
 use super::protocol::{Connection, Link, Terminus, refusal, unavailable};
 use super::recent::Recent;
 use super::transaction::Coordinator;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Kind, Result};
 
 /// Beyond this many, the sending link that has gone unused the longest is closed.
 const MAX_SENDERS: usize = 1024;
@@ -65,12 +65,6 @@ impl Peer {
                 self.forget_sender(&parcel.to);
                 attempt().await
             }
-            // A link can stay attached to a queue that no longer answers, as one that was still
-            // recovering may. The next send gets a new link.
-            Err(error) if matches!(error.kind, Kind::OutcomeUnknown | Kind::BrokerUnavailable) => {
-                self.forget_sender(&parcel.to);
-                Err(error)
-            }
             done => done,
         }
     }
@@ -79,8 +73,11 @@ impl Peer {
         if parcel.is_for_inbox {
             return self.inbox_sender(&parcel.to).await;
         }
-        let cell = self.sender_cell(&parcel.to);
-        cell.get_or_try_init(|| self.attach_sender(&parcel.to)).await.cloned()
+        self.kept_sender(&parcel.to).await
+    }
+
+    async fn kept_sender(&self, node: &Node) -> Result<Arc<Link>> {
+        self.sender_cell(node).get_or_try_init(|| self.attach_sender(node)).await.cloned()
     }
 
     fn sender_cell(&self, node: &Node) -> Arc<OnceCell<Arc<Link>>> {
@@ -106,27 +103,32 @@ impl Peer {
             let why = format!("{:?} is the broker's own address; use another name", node.address);
             return Err(Kind::BadName.because(why));
         }
-        let attach = async || {
+        let attach = || {
             let target = Target::builder().address(node.address.as_str());
             let target = target.capabilities(vec![node.kind.capability().into()]).build();
-            Link::attach(&self.connection, Terminus::sender(target), None).await
+            Link::attach(&self.connection, Terminus::sender(target))
         };
-        let (link, _) = match attach().await {
-            Err(error) if self.would_declare(node, &error) => {
+        let (link, _) = self.declaring(node, attach).await?;
+        // Another request may have declared it a moment ago.
+        management::rabbitmq::save_queues(self).await;
+        Ok(Arc::new(link))
+    }
+
+    /// Attaches to `node`, and declares it first if it is a queue that the broker won't create.
+    pub async fn declaring<T, F>(&self, node: &Node, attach: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let is_ours = self.dialect.product == Product::RabbitMq && node.kind == NodeKind::Queue;
+        // Dead letters are never refused.
+        let is_wanted = self.auto_create || node.address.starts_with("/queues/DLQ.");
+        match attach().await {
+            Err(error) if error.kind == Kind::NotFound && is_ours && is_wanted => {
                 management::rabbitmq::declare_queue(self, node).await?;
                 attach().await
             }
             attached => attached,
-        }?;
-        Ok(Arc::new(link))
-    }
-
-    /// Whether `error` only means that a queue is yet to be declared.
-    pub fn would_declare(&self, node: &Node, error: &Error) -> bool {
-        let is_missing = error.kind == Kind::NotFound && node.kind == NodeKind::Queue;
-        // Dead letters are never refused.
-        let is_wanted = self.auto_create || node.address.starts_with("/queues/DLQ.");
-        is_missing && is_wanted && self.dialect.product == Product::RabbitMq
+        }
     }
 
     /// Sends to `inbox` go over `creator`, and are refused once there is none.
@@ -139,12 +141,14 @@ impl Peer {
         if let Some(creator) = self.inboxes.lock().get(inbox) {
             return creator.upgrade().filter(|link| link.is_attached()).ok_or_else(inbox_gone);
         }
-        // Artemis would create it anew. It may also be a lasting one whose name we would refuse.
-        let is_doubtful = inbox.kind.is_temporary() && self.dialect.product == Product::Artemis;
+        // Artemis would create it anew, or accept a message for it over a link that was kept.
+        let is_temporary =
+            inbox.kind.is_temporary() || self.dialect.own_use(inbox.kind, &inbox.address).is_some();
+        let is_doubtful = is_temporary && self.dialect.product == Product::Artemis;
         if is_doubtful && management::artemis::lacks_address(self, &inbox.address).await {
             return Err(inbox_gone());
         }
-        self.attach_sender(inbox).await.map_err(|error| {
+        self.kept_sender(inbox).await.map_err(|error| {
             let is_refusal = matches!(error.kind, Kind::NotFound | Kind::BrokerUnavailable);
             if is_refusal && self.connection.is_open() { inbox_gone() } else { error }
         })

@@ -1,7 +1,8 @@
 //! The connections to the broker, and how they come back.
 //!
 //! One connection carries receives, transactions and inboxes, which a broker ties to the
-//! connection that began them. Plain sends spread over more where the dialect gains from that.
+//! connection that began them. Where the dialect gains from it, plain sends and the leases of a
+//! busy queue spread over more.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -32,7 +33,7 @@ enum Status {
     Down(Error),
 }
 
-/// A further connection for sends, opened once those before it are busy.
+/// A further connection, opened once those before it are busy.
 #[derive(Default)]
 struct Lane {
     peer: Mutex<Option<Arc<Peer>>>,
@@ -196,12 +197,12 @@ impl Pool {
         };
         lane.sends.fetch_add(1, Ordering::Relaxed);
         let _busy = Busy(lane);
-        let further = if place == 0 { None } else { self.open(lane).await };
-        further.as_deref().unwrap_or(main).send(parcel).await
+        self.further(place).await.as_deref().unwrap_or(main).send(parcel).await
     }
 
-    async fn open(&self, lane: &Lane) -> Option<Arc<Peer>> {
-        let mut peer = lane.peer.lock().await;
+    /// A lane's connection. None for the first lane, or if the broker accepts no more.
+    pub async fn further(&self, lane: usize) -> Option<Arc<Peer>> {
+        let mut peer = self.lanes().get(lane).filter(|_| lane > 0)?.peer.lock().await;
         if peer.as_ref().is_none_or(|peer| !peer.connection.is_open()) {
             *peer = self.dial(None).await.ok();
         }
@@ -211,8 +212,9 @@ impl Pool {
     async fn close_idle(&self, main: &Peer) {
         main.close_idle_senders(IDLE);
         for lane in self.lanes() {
+            // A send or a feed that uses the connection holds it too.
             let is_idle = |peer: &mut Arc<Peer>| {
-                !peer.close_idle_senders(IDLE) && lane.sends.load(Ordering::Relaxed) == 0
+                !peer.close_idle_senders(IDLE) && Arc::strong_count(peer) == 1
             };
             let idle = lane.peer.try_lock().ok().and_then(|mut peer| peer.take_if(is_idle));
             if let Some(peer) = idle {

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::Shared;
 use super::dialect::Dialect;
-use super::mapping::Mapping;
 use super::peer::Parcel;
 use crate::broker::{Commit, Committed, Idempotency};
 use crate::error::{Kind, Result};
@@ -19,10 +18,6 @@ pub fn id_for_key(idempotency: Idempotency) -> MessageId {
 }
 
 impl Shared {
-    pub fn mapping(&self, dialect: &'static Dialect) -> Mapping<'_> {
-        Mapping { dialect, seal: &self.seal }
-    }
-
     pub async fn commit(self: &Arc<Self>, mut commit: Commit) -> Result<Committed> {
         let peer = self.pool.peer().await?;
         let dialect = peer.dialect;
@@ -51,6 +46,7 @@ impl Shared {
             self.pool.send(&peer, parcel).await?;
             return Ok(Committed { ids, duplicate: false });
         }
+        self.expect_together(&commit.acks);
         let this = self.clone();
         self.see_through(async move {
             let (holder, acks) = this.reserve_all(&commit.acks, commit.forgive_gone).await?;

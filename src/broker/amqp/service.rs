@@ -9,9 +9,9 @@ use futures_util::future::join_all;
 use super::Amqp;
 use super::feed::State;
 use crate::broker::{
-    Broker, Browse, Browsed, Capabilities, Commit, Committed, Delivery, Description, Guard,
-    Idempotency, List, Page, Receipt, Receive, SettingsChange, Settlement, Sink, Sweep, Temporary,
-    TemporaryKind, lease_lost,
+    Broker, Browse, Browsed, Capabilities, Commit, Committed, Delivery, Description, FEATURES,
+    Guard, Idempotency, List, Page, Receipt, Receive, SettingsChange, Settlement, Sink, Sweep,
+    Temporary, TemporaryKind, lease_lost,
 };
 use crate::error::{Error, Kind, Result};
 use crate::message::{Message, MessageId, Pattern, Source};
@@ -105,8 +105,8 @@ impl Broker for Amqp {
 
     fn capabilities(&self) -> Capabilities {
         match self.0.pool.dialect() {
-            Some(dialect) => Capabilities { broker: dialect.name, features: dialect.features },
-            None => Capabilities { broker: "unknown", features: &[] },
+            Some(dialect) => Capabilities { broker: dialect.name, lacks: dialect.lacking },
+            None => Capabilities { broker: "unknown", lacks: FEATURES },
         }
     }
 

@@ -19,7 +19,7 @@ impl Shared {
         act: impl FnOnce(&mut State, u64) -> T + Send + 'static,
     ) -> Result<T> {
         let ticket = Ticket::read(&self.seal, receipt).ok_or_else(lease_lost)?;
-        let feed = self.feeds.lock().by_number.get(&ticket.feed).cloned().ok_or_else(lease_lost)?;
+        let feed = self.feed_of(ticket).ok_or_else(lease_lost)?;
         let acted = feed.ask(move |state| state.leased(ticket).map(|serial| act(state, serial)));
         acted.await.flatten().ok_or_else(lease_lost)
     }
@@ -62,8 +62,8 @@ impl Shared {
             let (peer, ack) = reserved?;
             if !Arc::ptr_eq(holder.get_or_insert_with(|| peer.clone()), &peer) {
                 return Err(Kind::UnsupportedByBroker.because(
-                    "on this broker a subscription's receipts cannot share a transaction with \
-                     others; acknowledge them apart",
+                    "these messages came over different connections to the broker, so they cannot \
+                     share a transaction; lease them with one receive, or acknowledge them apart",
                 ));
             }
             acks.push(ack);
@@ -106,9 +106,8 @@ impl Shared {
                 Err(error) => failures.push((index, error)),
             }
         }
-        for (peer, acks) in by_peer {
-            peer.acknowledge(acks).await?;
-        }
+        let acks = by_peer.into_iter().map(async |(peer, acks)| peer.acknowledge(acks).await);
+        join_all(acks).await.into_iter().collect::<Result<()>>()?;
         Ok(failures)
     }
 }

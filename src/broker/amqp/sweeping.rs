@@ -19,8 +19,7 @@ const STEP_BYTES: usize = 16 << 20;
 
 impl Shared {
     pub async fn sweep(self: &Arc<Self>, sweep: Sweep) -> Result<u64> {
-        let (peer, source) = (self.pool.peer().await?, &sweep.source);
-
+        let (peer, source) = (self.peer_for(&sweep.source).await?, &sweep.source);
         if sweep.selector.is_some() {
             peer.dialect.require("selectors")?;
             if source.subscription().is_some() {
@@ -105,6 +104,7 @@ impl Shared {
             Fate::MoveToOrigin(reach) => origin.map(|to| reach.admit_return(to)).transpose()?,
         };
         let Some(to) = to.filter(|to| *to != sweep.source) else { return Ok(None) };
+        self.mapping(peer.dialect).check(&to)?;
         let to =
             peer.dialect.entrance(&to).ok_or_else(|| peer.dialect.lacks("subscription-moves"))?;
         let payload = Change::Move.apply(&payload);

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Shared;
 use super::dialect::{Node, NodeKind, Product};
-use super::feed::{self, Feed, Origin, Tap};
+use super::feed::{self, Feed, Key, Origin, Tap};
 use super::management::rabbitmq;
 use super::mapping::inbox_gone;
 use super::peer::Peer;
@@ -44,7 +44,8 @@ impl Shared {
     }
 
     async fn tap_topics(&self, topics: &Pattern) -> Result<(Tap, Events)> {
-        let peer = self.pool.peer().await?;
+        let source = Source::Topic(topics.clone());
+        let peer = self.peer_for(&source).await?;
         let (creator, node) = if peer.dialect.product == Product::RabbitMq {
             let (creator, node) = feed::temporary(&peer, NodeKind::TemporaryQueue).await?;
             rabbitmq::bind(&peer, &node, topics).await?;
@@ -53,8 +54,7 @@ impl Shared {
             (None, peer.dialect.topic(topics))
         };
         let terminus = Terminus::receiver(Some(feed::filtered(&node, None))).presettled();
-        let (tap, events) =
-            Tap::attach(peer, Source::Topic(topics.clone()), None, terminus).await?;
+        let (tap, events) = Tap::attach(peer, source, None, terminus).await?;
         tap.link.grant(CREDIT, false);
         Ok((Tap { _creator: creator, ..tap }, events))
     }
@@ -64,7 +64,7 @@ impl Shared {
         let mut used = 0;
         while let Event::Message(arrival) = events.next().await {
             let incoming = self.mapping(tap.peer.dialect).decode(&arrival.payload, &tap.source);
-            if !incoming.message.is_expired(Timestamp::now()) {
+            if !incoming.is_stray && !incoming.message.is_expired(Timestamp::now()) {
                 sink(&incoming.message);
             }
             used += 1;
@@ -88,7 +88,8 @@ impl Shared {
             Tap::attach(peer.clone(), Source::Inbox(id.clone()), None, terminus).await?;
         peer.route_inbox(node.clone(), Arc::downgrade(&creator));
         let tap = Tap { _creator: Some(creator), ..tap };
-        let feed = self.feed(Origin::Inbox(Box::new((tap, events))));
+        let key = Key::new(&tap.source, None, 0);
+        let feed = self.feed(key, Origin::Inbox(Box::new((tap, events))));
         Ok(Temporary { id, guard: Box::new(Inbox { feed, peer, node }) })
     }
 }

@@ -167,7 +167,7 @@ impl Peer {
     async fn attach_coordinator(&self) -> Result<Link> {
         let capabilities = Some(vec![TxnCapability::LocalTransactions].into());
         let terminus = Terminus::sender(transaction::Coordinator { capabilities });
-        Ok(Link::attach(&self.connection, terminus, None).await?.0)
+        Ok(Link::attach(&self.connection, terminus).await?.0)
     }
 }
 

@@ -214,35 +214,7 @@ impl Broker for Embedded {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            broker: "embedded",
-            features: &[
-                "backup",
-                "batches",
-                "browse",
-                "dead-letters",
-                "delay",
-                "delete",
-                "delivery-count-selectors",
-                "describe",
-                "expiry",
-                "groups",
-                "idempotency",
-                "inboxes",
-                "leases",
-                "list",
-                "move",
-                "purge",
-                "selectors",
-                "settings",
-                "subscription-moves",
-                "subscription-selectors",
-                "subscriptions",
-                "topics",
-                "transactions",
-                "wildcards",
-            ],
-        }
+        Capabilities { broker: "embedded", lacks: &[] }
     }
 
     fn metrics(&self) -> Vec<Metric> {

@@ -73,7 +73,10 @@ async fn maps_and_streams_hold_typed_values() {
         "text": "é", "n": 5, "big": { "long": 5 }, "rate": 1.5, "ok": true,
         "nothing": null, "letter": { "char": "x" }, "blob": { "bytes": "AAH/" },
     });
-    let stream = map.as_object().unwrap().values().cloned().collect();
+    let has_bytes = gateway.has_all(&["stream-bytes"]).await;
+    let values = map.as_object().unwrap().values();
+    let stream =
+        values.filter(|value| has_bytes || value.get("bytes").is_none()).cloned().collect();
     for (content_type, body, message_type) in [(MAP, map, "map"), (STREAM, stream, "stream")] {
         queue.produce().json(body.clone()).content_type(content_type).await.ok();
         let received = queue.receive().await.has("Content-Type", content_type);

@@ -68,6 +68,9 @@ impl Gateway {
             "purge" => queue.purge(),
             "selectors" => queue.poll().with("selector", "n = 1"),
             "settings" => queue.put(json!({ "maxDeliveries": 3 })),
+            "stream-bytes" => {
+                queue.send(r#"[{"bytes":"AAH/"}]"#).content_type("application/vnd.jms.stream+json")
+            }
             "subscription-moves" => {
                 let subscription = topic.subscribe("s").await;
                 topic.send("x").await.ok();

@@ -1,6 +1,7 @@
 //! What differs between brokers, apart from how they are managed.
 
 mod names;
+mod reserved;
 mod selectors;
 
 pub use names::{
@@ -30,7 +31,8 @@ pub enum Acks {
 pub struct Dialect {
     pub product: Product,
     pub name: &'static str,
-    pub features: &'static [&'static str],
+    /// Those of [`FEATURES`](crate::broker::FEATURES) that it does not have.
+    pub lacking: &'static [&'static str],
     pub acks: Acks,
     pub lapse: Lapse,
     /// Whether it holds a small write back until TCP has acknowledged the one before.
@@ -48,29 +50,7 @@ pub struct Dialect {
 pub const ARTEMIS: Dialect = Dialect {
     product: Product::Artemis,
     name: "artemis",
-    features: &[
-        "batches",
-        "browse",
-        "dead-letters",
-        "delay",
-        "delete",
-        "describe",
-        "expiry",
-        "groups",
-        "idempotency",
-        "inboxes",
-        "leases",
-        "list",
-        "move",
-        "purge",
-        "selectors",
-        "subscription-moves",
-        "subscription-selectors",
-        "subscriptions",
-        "topics",
-        "transactions",
-        "wildcards",
-    ],
+    lacking: &["backup", "delivery-count-selectors", "settings"],
     acks: Acks::Transacted,
     lapse: Lapse::Drains,
     delays_writes: false,
@@ -84,21 +64,18 @@ pub const ARTEMIS: Dialect = Dialect {
 pub const ACTIVEMQ: Dialect = Dialect {
     product: Product::ActiveMq,
     name: "activemq",
-    features: &[
-        "batches",
-        "browse",
-        "dead-letters",
-        "expiry",
-        "groups",
-        "inboxes",
-        "leases",
-        "move",
-        "purge",
-        "selectors",
-        "subscriptions",
-        "topics",
-        "transactions",
-        "wildcards",
+    lacking: &[
+        "backup",
+        "delay",
+        "delete",
+        "delivery-count-selectors",
+        "describe",
+        "idempotency",
+        "list",
+        "settings",
+        "stream-bytes",
+        "subscription-moves",
+        "subscription-selectors",
     ],
     acks: Acks::Answered,
     lapse: Lapse::Credit,
@@ -112,19 +89,19 @@ pub const ACTIVEMQ: Dialect = Dialect {
 pub const RABBITMQ: Dialect = Dialect {
     product: Product::RabbitMq,
     name: "rabbitmq",
-    features: &[
-        "dead-letters",
-        "delete",
-        "describe",
-        "expiry",
-        "inboxes",
-        "leases",
-        "move",
-        "purge",
-        "subscription-moves",
-        "subscriptions",
-        "topics",
-        "wildcards",
+    lacking: &[
+        "backup",
+        "batches",
+        "browse",
+        "delay",
+        "delivery-count-selectors",
+        "groups",
+        "idempotency",
+        "list",
+        "selectors",
+        "settings",
+        "subscription-selectors",
+        "transactions",
     ],
     acks: Acks::Unconfirmed,
     lapse: Lapse::None,
@@ -144,7 +121,7 @@ impl Dialect {
     }
 
     pub fn has(&self, feature: &str) -> bool {
-        self.features.contains(&feature)
+        !self.lacking.contains(&feature)
     }
 
     pub fn require(&self, feature: &str) -> Result<()> {

@@ -9,12 +9,12 @@ use fe2o3_amqp::types::primitives::{Symbol, Value};
 use serde_amqp::described::Described;
 use serde_amqp::descriptor::Descriptor;
 
+use super::Key;
 use crate::broker::amqp::Shared;
 use crate::broker::amqp::dialect::{
-    Node, NodeKind, Product, artemis_subscription, from_artemis_filter, subscription_name,
-    to_artemis_filter,
+    Node, NodeKind, Product, from_artemis_filter, subscription_name, to_artemis_filter,
 };
-use crate::broker::amqp::management::rabbitmq;
+use crate::broker::amqp::management::{artemis, rabbitmq};
 use crate::broker::amqp::peer::Peer;
 use crate::broker::amqp::protocol::{Events, Link, Terminus, unavailable};
 use crate::error::{Kind, Result};
@@ -26,7 +26,7 @@ const SELECTOR_FILTER: u64 = 0x0000_468c_0000_0004;
 
 pub enum Origin {
     /// A queue, or a subscription with the selector to create it with.
-    Lasting(Source, Option<Selector>),
+    Lasting(Option<Selector>),
     Inbox(Box<(Tap, Events)>),
 }
 
@@ -44,25 +44,20 @@ pub struct Tap {
 }
 
 impl Origin {
-    pub(super) fn key(&self) -> (Source, Option<Selector>) {
-        match self {
-            Self::Lasting(queue @ Source::Queue(_), selector) => (queue.clone(), selector.clone()),
-            Self::Lasting(source, _) => (source.clone(), None),
-            Self::Inbox(inbox) => (inbox.0.source.clone(), None),
-        }
-    }
-
-    pub(super) async fn tap(self, shared: &Shared) -> Result<(Tap, Events)> {
-        let (source, selector) = match self {
+    pub(super) async fn tap(self, shared: &Shared, key: &Key) -> Result<(Tap, Events)> {
+        let selector = match self {
             Self::Inbox(inbox) => return Ok(*inbox),
-            Self::Lasting(source, selector) => (source, selector),
+            Self::Lasting(selector) => selector,
         };
-        let peer = shared.pool.peer().await?;
-        match &source {
+        let main = shared.peer_for(&key.source).await?;
+        match &key.source {
             Source::Subscription(topics, name) => {
-                Tap::subscription(shared, peer, topics, name, selector, true).await
+                Tap::subscription(shared, main, topics, name, selector, true).await
             }
-            _ => Tap::queue(peer, source, selector).await,
+            queue => {
+                let peer = shared.pool.further(key.lane).await.unwrap_or(main);
+                Tap::queue(peer, queue.clone(), selector).await
+            }
         }
     }
 }
@@ -96,7 +91,7 @@ pub async fn temporary(peer: &Peer, kind: NodeKind) -> Result<(Arc<Link>, Node)>
         capabilities: Some(vec![kind.capability().into()].into()),
         ..Default::default()
     };
-    let (link, _) = Link::attach(&peer.connection, Terminus::sender(target), None).await?;
+    let (link, _) = Link::attach(&peer.connection, Terminus::sender(target)).await?;
     let address = link.address().ok_or_else(|| unavailable("the broker named no address"))?;
     let (node, _) = peer.dialect.read(address, Some(kind));
     Ok((Arc::new(link), node))
@@ -109,7 +104,7 @@ impl Tap {
         selector: Option<Selector>,
         terminus: Terminus,
     ) -> Result<(Self, Events)> {
-        let (link, events) = Link::attach(&peer.connection, terminus, None).await?;
+        let (link, events) = Link::attach(&peer.connection, terminus).await?;
         let link = Arc::new(link);
         Ok((Self { source, selector, peer, link, _creator: None, owns_connection: false }, events))
     }
@@ -122,8 +117,9 @@ impl Tap {
         if let Some(selector) = &selector {
             peer.dialect.check_selector(selector, "selectors")?;
         }
-        // Artemis would attach to that subscription, which a grant on queues must not reach.
-        if peer.dialect.product == Product::Artemis && artemis_subscription(source.name()).is_some()
+        // Artemis would attach to it, and a grant on queues must not reach a topic's messages.
+        if peer.dialect.product == Product::Artemis
+            && artemis::is_subscription(&peer, source.name()).await
         {
             let why = format!("{source} is the broker's name for a subscription; use another name");
             return Err(Kind::BadName.because(why));
@@ -134,13 +130,7 @@ impl Tap {
                 Terminus::receiver(Some(filtered(&node, selector.as_ref().map(Selector::text))));
             Self::attach(peer.clone(), source.clone(), selector.clone(), terminus)
         };
-        match attach().await {
-            Err(error) if peer.would_declare(&node, &error) => {
-                rabbitmq::declare_queue(&peer, &node).await?;
-                attach().await
-            }
-            attached => attached,
-        }
+        peer.declaring(&node, attach).await
     }
 
     /// Attaching to a subscription with another selector than its own would empty it. So one that
@@ -198,7 +188,9 @@ impl Tap {
             Product::RabbitMq => {
                 let node = dialect.entrance(&source).ok_or_else(|| dialect.lacks("topics"))?;
                 if create {
-                    rabbitmq::declare_queue(&peer, &node).await?;
+                    if rabbitmq::depth(&peer, &node).await.is_err() {
+                        rabbitmq::declare_queue(&peer, &node).await?;
+                    }
                     rabbitmq::bind(&peer, &node, topics).await?;
                 }
                 Self::attach(peer, source, None, Terminus::receiver(Some(filtered(&node, None))))

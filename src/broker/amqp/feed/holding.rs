@@ -54,7 +54,7 @@ fn weight(arrival: &Arrival) -> usize {
 impl State {
     pub(super) fn admit(&mut self, arrival: Arrival) {
         let (shared, dialect) = (&self.feed.shared, self.tap.peer.dialect);
-        let Incoming { message, mut attempts, returns, origin } =
+        let Incoming { message, mut attempts, returns, origin, is_stray } =
             shared.mapping(dialect).decode(&arrival.payload, &self.tap.source);
         let key = shared.key(&self.tap.source, &message);
         let mut histories = shared.histories.lock();
@@ -85,10 +85,15 @@ impl State {
         self.held.insert(serial, held);
         if let Some(group) = group {
             self.groups.entry(group).or_default().push_back(serial);
-            self.has_seen_groups = true;
+            // The broker ties a group to one link, which then has to be the one that is asked.
+            if !std::mem::replace(&mut self.has_seen_groups, true) {
+                self.feed.shared.confine(&self.tap.source);
+            }
         }
         self.put(serial, Hold::Parked, None);
-        if self.is_exhausted(serial) {
+        if is_stray {
+            self.consume(serial);
+        } else if self.is_exhausted(serial) {
             self.dead_letter(serial, "max-deliveries".into());
         } else if returns >= dialect.endangered_at {
             self.renew(serial);

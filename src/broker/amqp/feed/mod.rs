@@ -1,18 +1,20 @@
-//! A feed is the one receiving link of a queue and selector, a subscription or an inbox, and the
+//! A feed is a receiving link of a queue and selector, a subscription or an inbox, and the
 //! task that owns it. Everything else reaches its [`State`] by sending that task a closure.
 //!
-//! `attach` opens the link, `waiting` turns receives into credit, `holding` keeps each message
-//! from its arrival, and `returning` decides how it leaves.
+//! `attach` opens the link, `receiving` brings a receive to it, `waiting` turns receives into
+//! credit, `holding` keeps each message from its arrival, and `returning` decides how it leaves.
 
 mod attach;
 mod holding;
+mod receiving;
 mod returning;
 mod state;
 mod waiting;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
+use foldhash::HashMap;
 use tokio::sync::{SetOnce, mpsc, oneshot};
 use tokio::time::Instant;
 
@@ -20,12 +22,13 @@ pub use attach::{Origin, Tap, filtered, temporary};
 pub use holding::History;
 pub use state::State;
 
-use super::Shared;
 use super::mapping::inbox_gone;
 use super::protocol::unavailable;
+use super::recent::Recent;
 use super::seal::{Purpose, Seal};
-use crate::broker::{Custodian, Delivery, Receipt, Receive};
-use crate::error::{Error, Kind, Result};
+use super::{REMEMBERED, Shared};
+use crate::broker::{Custodian, Receipt};
+use crate::error::{Error, Result};
 use crate::message::Source;
 use crate::selector::Selector;
 
@@ -38,7 +41,7 @@ fn next_number() -> u64 {
 /// What a receipt says.
 #[derive(Clone, Copy)]
 pub struct Ticket {
-    pub feed: u64,
+    feed: u64,
     serial: u64,
     lease: u64,
     pub key: u64,
@@ -60,8 +63,44 @@ impl Ticket {
 
 type Command = Box<dyn FnOnce(&mut State) + Send>;
 
+/// There is at most one feed for each.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key {
+    source: Source,
+    selector: Option<Selector>,
+    /// Which of the pool's connections it is on. The main one is 0.
+    lane: usize,
+}
+
+impl Key {
+    /// Only a queue has a link for each selector.
+    pub fn new(source: &Source, selector: Option<&Selector>, lane: usize) -> Self {
+        let selector = selector.filter(|_| matches!(source, Source::Queue(_))).cloned();
+        Self { source: source.clone(), selector, lane }
+    }
+}
+
+pub struct Feeds {
+    by_key: HashMap<Key, Arc<Feed>>,
+    pub by_number: HashMap<u64, Arc<Feed>>,
+    /// The queues whose leases stay on the main connection.
+    confined: Recent<Source, ()>,
+}
+
+impl Default for Feeds {
+    fn default() -> Self {
+        let (by_key, by_number) = Default::default();
+        Self { by_key, by_number, confined: Recent::new(REMEMBERED) }
+    }
+}
+
 pub struct Feed {
+    key: Key,
     number: u64,
+    /// How many of its messages are being acknowledged.
+    acks: AtomicUsize,
+    /// How many receives it has left to further feeds.
+    turns: AtomicUsize,
     shared: Arc<Shared>,
     /// As long as the requests in flight, each of which adds a few.
     commands: mpsc::UnboundedSender<Command>,
@@ -101,7 +140,7 @@ impl Feed {
         origin: Origin,
         mut commands: mpsc::UnboundedReceiver<Command>,
     ) -> Result<()> {
-        let (tap, mut events) = origin.tap(&self.shared).await?;
+        let (tap, mut events) = origin.tap(&self.shared, &self.key).await?;
         let mut state = State::new(self.clone(), tap);
         let mut alarm = std::pin::pin!(tokio::time::sleep_until(Instant::now()));
         // Whoever started the feed has its first command on the way.
@@ -140,23 +179,23 @@ impl Custodian for Feed {
 }
 
 impl Shared {
-    /// The feed of `origin`, which is started if need be.
-    pub fn feed(self: &Arc<Self>, origin: Origin) -> Arc<Feed> {
-        let key = origin.key();
+    /// The feed of `key`, which is started from `origin` if need be.
+    pub fn feed(self: &Arc<Self>, key: Key, origin: Origin) -> Arc<Feed> {
         let mut feeds = self.feeds.lock();
-        if let Some(feed) = feeds.by_source.get(&key) {
+        if let Some(feed) = feeds.by_key.get(&key) {
             return feed.clone();
         }
         let (commands, inbox) = mpsc::unbounded_channel();
         let (number, shared) = (next_number(), self.clone());
-        let feed = Arc::new(Feed { number, shared, commands, end: SetOnce::new() });
-        feeds.by_source.insert(key.clone(), feed.clone());
+        let (acks, turns, end) = Default::default();
+        let feed = Arc::new(Feed { key, number, acks, turns, shared, commands, end });
+        feeds.by_key.insert(feed.key.clone(), feed.clone());
         feeds.by_number.insert(number, feed.clone());
         let this = feed.clone();
         tokio::spawn(async move {
             let outcome = this.run(origin, inbox).await;
             let mut feeds = this.shared.feeds.lock();
-            feeds.by_source.remove(&key);
+            feeds.by_key.remove(&this.key);
             feeds.by_number.remove(&number);
             let _ = this.end.set(outcome.err());
         });
@@ -166,8 +205,11 @@ impl Shared {
     /// The running feeds of `source`, whatever their selectors.
     pub fn feeds_of(&self, source: &Source) -> Vec<Arc<Feed>> {
         let feeds = self.feeds.lock();
-        let feeds = feeds.by_source.iter().filter(|((its, _), _)| its == source);
-        feeds.map(|(_, feed)| feed.clone()).collect()
+        feeds.by_key.values().filter(|feed| feed.key.source == *source).cloned().collect()
+    }
+
+    pub fn feed_of(&self, ticket: Ticket) -> Option<Arc<Feed>> {
+        self.feeds.lock().by_number.get(&ticket.feed).cloned()
     }
 
     /// Puts a question to a feed, and to its successor if it was just falling idle.
@@ -175,19 +217,16 @@ impl Shared {
         self: &Arc<Self>,
         source: &Source,
         selector: Option<&Selector>,
+        lane: usize,
         question: impl FnOnce(&mut State) -> T + Clone + Send + 'static,
     ) -> Result<(Arc<Feed>, T)> {
         for _ in 0..8 {
-            let origin = Origin::Lasting(source.clone(), selector.cloned());
+            let key = Key::new(source, selector, lane);
             let feed = match source {
-                Source::Inbox(_) => self
-                    .feeds
-                    .lock()
-                    .by_source
-                    .get(&origin.key())
-                    .cloned()
-                    .ok_or_else(inbox_gone)?,
-                _ => self.feed(origin),
+                Source::Inbox(_) => {
+                    self.feeds.lock().by_key.get(&key).cloned().ok_or_else(inbox_gone)?
+                }
+                _ => self.feed(key, Origin::Lasting(selector.cloned())),
             };
             if let Some(answer) = feed.ask(question.clone()).await {
                 return Ok((feed, answer));
@@ -197,29 +236,5 @@ impl Shared {
             }
         }
         Err(unavailable("the link to the broker keeps closing"))
-    }
-
-    pub async fn receive(self: &Arc<Self>, receive: Receive) -> Result<Vec<Delivery>> {
-        struct InLine(Arc<Feed>, Option<u64>);
-        impl Drop for InLine {
-            fn drop(&mut self) {
-                if let Some(waiter) = self.1 {
-                    self.0.tell(move |state| state.withdraw(waiter));
-                }
-            }
-        }
-        if self.held_bytes.load(Ordering::Relaxed) > self.config.held_bytes {
-            return Err(Kind::LimitReached.because(
-                "the messages that are leased fill the gateway's memory; acknowledge some first",
-            ));
-        }
-        let (source, selector) = (receive.source.clone(), receive.selector.clone());
-        let line_up = move |state: &mut State| state.line_up(receive);
-        let (feed, lined_up) = self.ask_feed(&source, selector.as_ref(), line_up).await?;
-        let (waiter, answer) = lined_up?;
-        let mut in_line = InLine(feed, Some(waiter));
-        let answer = answer.await;
-        in_line.1 = None;
-        answer.map_err(|_| unavailable("the link to the broker has ended"))?
     }
 }

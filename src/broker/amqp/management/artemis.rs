@@ -32,11 +32,11 @@ pub struct Queue {
 
 pub(super) async fn pair(peer: &Peer) -> Result<Pair> {
     let target = Target::builder().address(NODE).build();
-    let (requests, _) = Link::attach(&peer.connection, Terminus::sender(target), None).await?;
+    let (requests, _) = Link::attach(&peer.connection, Terminus::sender(target)).await?;
     let expiry_policy = TerminusExpiryPolicy::LinkDetach;
     let source = messaging::Source { dynamic: true, expiry_policy, ..Default::default() };
     let receiver = Terminus::receiver(Some(source)).presettled();
-    let (replies, events) = Link::attach(&peer.connection, receiver, None).await?;
+    let (replies, events) = Link::attach(&peer.connection, receiver).await?;
     let reply_to = replies.address().unwrap_or_default().to_owned();
     Ok(Pair { requests, replies, events, reply_to })
 }
@@ -74,6 +74,15 @@ fn queue_name(source: &Source) -> String {
 pub async fn lacks_address(peer: &Peer, address: &str) -> bool {
     let answer = call(peer, &format!("address.{address}"), "getAddress", json!([])).await;
     answer.is_err_and(|error| error.kind == Kind::NotFound)
+}
+
+/// Whether a subscription has a queue of this name. If we may not ask, only ours are known.
+pub async fn is_subscription(peer: &Peer, name: &str) -> bool {
+    let resource = format!("queue.{name}");
+    artemis_subscription(name).is_some()
+        || call(peer, &resource, "getRoutingType", json!([]))
+            .await
+            .is_ok_and(|it| it == "MULTICAST")
 }
 
 pub async fn is_topic(peer: &Peer, address: &str) -> Result<bool> {

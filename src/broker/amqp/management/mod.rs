@@ -6,16 +6,20 @@ pub mod rabbitmq;
 use bytes::Bytes;
 use tokio::sync::Mutex;
 
-use super::dialect::Product;
+use super::dialect::{Node, Product};
 use super::mapping::codec::Item;
 use super::mapping::sections::{Field, Sections};
 use super::peer::Peer;
 use super::protocol::{Event, Events, Link, PATIENCE, outcome_unknown, refusal};
 use crate::error::Result;
 
-/// Takes one request at a time, so the next reply is always the answer.
 #[derive(Default)]
-pub struct Management(Mutex<Option<Pair>>);
+pub struct Management {
+    /// Takes one request at a time, so the next reply is always the answer.
+    pair: Mutex<Option<Pair>>,
+    /// The last queue that we declared, while RabbitMQ may not have written its name down.
+    unsaved: Mutex<Option<Node>>,
+}
 
 struct Pair {
     requests: Link,
@@ -25,7 +29,7 @@ struct Pair {
 }
 
 async fn request(peer: &Peer, request: Sections<'_>) -> Result<Bytes> {
-    let mut slot = peer.management.0.lock().await;
+    let mut slot = peer.management.pair.lock().await;
     // If this is cancelled or fails, the pair is dropped, and a late reply goes with it.
     let kept = slot.take().filter(|pair| pair.requests.is_attached() && pair.replies.is_attached());
     let mut pair = match (kept, peer.dialect.product) {

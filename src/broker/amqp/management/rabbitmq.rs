@@ -4,16 +4,21 @@ use std::time::Duration;
 
 use fe2o3_amqp::types::messaging::{Source, Target};
 use fe2o3_amqp::types::primitives::{Symbol, Value};
+use tokio::time::{sleep, timeout};
 
 use super::Pair;
 use crate::broker::amqp::dialect::{Node, rabbitmq_queue_name};
 use crate::broker::amqp::mapping::codec::{self, Item};
 use crate::broker::amqp::mapping::sections::{Field, Sections, VALUE, find};
 use crate::broker::amqp::peer::Peer;
-use crate::broker::amqp::protocol::{Link, Terminus, unavailable};
+use crate::broker::amqp::protocol::{Link, Place, Terminus, unavailable};
 use crate::error::{Kind, Result};
 
 const NODE: &str = "/management";
+/// RabbitMQ writes a new queue's name down unasked within two half-second ticks.
+const SAVING_TIME: Duration = Duration::from_millis(1200);
+/// A scratch queue that we fail to delete ends after this long.
+const SCRATCH_MILLIS: i64 = 60_000;
 
 pub(super) async fn pair(peer: &Peer) -> Result<Pair> {
     let name = format!("jmsgate-management-{}", uuid::Uuid::now_v7());
@@ -27,14 +32,15 @@ pub(super) async fn pair(peer: &Peer) -> Result<Pair> {
         terminus
     };
     let (sender, receiver) = (Terminus::sender(Target::default()), Terminus::receiver(None));
-    let (requests, _) = Link::attach(&peer.connection, paired(sender), None).await?;
-    let (replies, events) =
-        Link::attach(&peer.connection, paired(receiver), Some(&requests)).await?;
+    // A request holds up its whole session, and one that is forbidden ends it.
+    let attach = |terminus| Link::attach_in(&peer.connection, paired(terminus), Place::Apart);
+    let (requests, _) = attach(sender).await?;
+    let (replies, events) = attach(receiver).await?;
     Ok(Pair { requests, replies, events, reply_to: "$me".to_owned() })
 }
 
 /// What the broker says of a queue.
-#[derive(Default, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 struct Counts {
     ready: u64,
     consumers: u64,
@@ -68,21 +74,53 @@ async fn request(peer: &Peer, method: &str, path: &str, body: Item<'_>) -> Resul
     Err(kind.because(format!("the broker says: {:?}", body.text().unwrap_or_default())))
 }
 
-fn map<const N: usize>(pairs: [(&str, Item<'_>); N]) -> Vec<u8> {
+fn map<'a>(pairs: impl IntoIterator<Item = (&'a str, Item<'a>)>) -> Vec<u8> {
     let mut out = Vec::new();
-    codec::put_map(&mut out, pairs.map(|(name, value)| (Item::String(name), value)));
+    codec::put_map(&mut out, pairs.into_iter().map(|(name, value)| (Item::String(name), value)));
     out
 }
 
-/// Leaves a queue that exists as it is. A new one is replicated, and never drops a message.
-pub async fn declare_queue(peer: &Peer, queue: &Node) -> Result<()> {
-    let arguments =
-        map([("x-queue-type", Item::String("quorum")), ("x-delivery-limit", Item::Long(-1))]);
+/// Leaves a queue that exists as it is.
+async fn put_quorum_queue(peer: &Peer, queue: &Node, arguments: &[(&str, i64)]) -> Result<()> {
+    let numbers = arguments.iter().map(|&(name, number)| (name, Item::Long(number)));
+    let arguments = map(numbers.chain([("x-queue-type", Item::String("quorum"))]));
     let body = map([("durable", Item::Boolean(true)), ("arguments", Item::Encoded(&arguments))]);
     match request(peer, "PUT", &queue.address, Item::Encoded(&body)).await {
         Err(error) if error.kind != Kind::Conflict => Err(error),
         _ => Ok(()),
     }
+}
+
+/// A new queue is replicated, and never drops a message.
+pub async fn declare_queue(peer: &Peer, queue: &Node) -> Result<()> {
+    let mut unsaved = peer.management.unsaved.lock().await;
+    // Noted first, in case this is cancelled.
+    let before = unsaved.replace(queue.clone());
+    let declared = put_quorum_queue(peer, queue, &[("x-delivery-limit", -1)]).await;
+    declared.inspect_err(|_| *unsaved = before)?;
+    // Declarations that wait for the lock share what follows.
+    drop(unsaved);
+    save_queues(peer).await;
+    Ok(())
+}
+
+/// Returns once the queues that we have declared would outlive a crash of the broker.
+///
+/// RabbitMQ confirms sends to a quorum queue while the table that names the queue's log is still
+/// in a write cache. Killed then, it comes back with an empty log and elects no leader. Declaring
+/// another quorum queue looks a name up in that table, which writes the cache out.
+pub async fn save_queues(peer: &Peer) {
+    let mut unsaved = peer.management.unsaved.lock().await;
+    let Some(queue) = &*unsaved else { return };
+    // It starts as the queue does, so that the same permissions cover it.
+    let name = rabbitmq_queue_name(&queue.address).unwrap_or_default();
+    let scratch = peer.dialect.queue(&format!("{name}#{}", uuid::Uuid::now_v7()));
+    let on_every_node = [("x-quorum-initial-group-size", 255), ("x-expires", SCRATCH_MILLIS)];
+    match put_quorum_queue(peer, &scratch, &on_every_node).await {
+        Ok(()) => drop(delete(peer, &scratch).await),
+        Err(_) => drop(timeout(SAVING_TIME, peer.connection.ended()).await),
+    }
+    *unsaved = None;
 }
 
 pub async fn bind(peer: &Peer, queue: &Node, topics: &str) -> Result<()> {
@@ -104,11 +142,15 @@ pub async fn depth(peer: &Peer, queue: &Node) -> Result<u64> {
 }
 
 /// The broker doesn't say how many messages are leased, so a queue is known to be empty only when
-/// it has no consumer either. Ours take a moment to leave its count.
+/// it has no other consumer either. Ours take a moment to leave its count.
 pub async fn is_unused(peer: &Peer, queue: &Node) -> Result<bool> {
+    // A queue that is slow to answer is reported as all zeros. Counting this link shows that it did.
+    let source = Source::builder().address(queue.address.as_str()).build();
+    let _witness = Link::attach(&peer.connection, Terminus::receiver(Some(source))).await?;
+    let unused = Counts { ready: 0, consumers: 1 };
     for pause in [0, 10, 100, 500, 2000].map(Duration::from_millis) {
-        tokio::time::sleep(pause).await;
-        if request(peer, "GET", &queue.address, Item::Null).await? == Counts::default() {
+        sleep(pause).await;
+        if request(peer, "GET", &queue.address, Item::Null).await? == unused {
             return Ok(true);
         }
     }

@@ -62,7 +62,7 @@ fn entry(item: Item<'_>) -> Option<Entry> {
     Some(match item {
         Item::Null => Entry::Null,
         Item::Char(c) if c.len_utf16() == 1 => Entry::Char(c),
-        Item::Binary(bytes) => Entry::Bytes(bytes.to_vec()),
+        Item::Binary(bytes) | Item::ByteArray(bytes) => Entry::Bytes(bytes.to_vec()),
         other => Entry::Value(value(other)?),
     })
 }
@@ -75,7 +75,7 @@ pub struct Outbound<'a> {
 }
 
 impl<'a> Outbound<'a> {
-    pub fn of(message: &'a Message) -> Result<Self> {
+    pub fn of(message: &'a Message, dialect: &Dialect) -> Result<Self> {
         let content_type = message.content_type.as_deref();
         let (text, compound) = Default::default();
         let mut body = Self { message, content_type: content_type.map(Cow::from), text, compound };
@@ -94,7 +94,17 @@ impl<'a> Outbound<'a> {
             MessageType::Stream => {
                 let mut all = Vec::new();
                 entries::each_of_stream(&message.body, |entry| all.push(entry))?;
-                codec::put_list(&mut body.compound, all.iter().map(entry_item));
+                if all.iter().any(|entry| matches!(entry, Entry::Bytes(_))) {
+                    dialect.require("stream-bytes")?;
+                }
+                let items = all.iter().map(|entry| match entry {
+                    // Artemis can't put a binary into a stream for its own Java client.
+                    Entry::Bytes(bytes) if dialect.product == Product::Artemis => {
+                        Item::ByteArray(bytes)
+                    }
+                    other => entry_item(other),
+                });
+                codec::put_list(&mut body.compound, items);
             }
             MessageType::Message | MessageType::Bytes | MessageType::Object => {}
         }

@@ -23,6 +23,8 @@ pub enum Item<'a> {
     Timestamp(i64),
     Uuid(u128),
     Binary(&'a [u8]),
+    /// An array of `byte`.
+    ByteArray(&'a [u8]),
     String(&'a str),
     Symbol(&'a str),
     /// The whole encoding of anything else: a list, a map, or something that JMS has no use for.
@@ -33,6 +35,8 @@ const DESCRIBED: u8 = 0x00;
 const EMPTY_LIST: u8 = 0x45;
 const LIST: u8 = 0xd0;
 const MAP: u8 = 0xd1;
+const ARRAY: u8 = 0xf0;
+const BYTE: u8 = 0x51;
 
 /// Takes a value that is not described, and returns its format code and content.
 fn take_plain<'a>(bytes: &mut &'a [u8]) -> Option<(u8, &'a [u8])> {
@@ -73,7 +77,7 @@ fn scalar((code, content): (u8, &[u8])) -> Option<Item<'_>> {
         0x60 => Item::Ushort(bits() as u16),
         0x43 | 0x52 | 0x70 => Item::Uint(bits() as u32),
         0x44 | 0x53 | 0x80 => Item::Ulong(bits() as u64),
-        0x51 => Item::Byte(bits() as i8),
+        BYTE => Item::Byte(bits() as i8),
         0x61 => Item::Short(bits() as i16),
         0x54 => Item::Int((bits() as i8).into()),
         0x71 => Item::Int(bits() as i32),
@@ -85,6 +89,8 @@ fn scalar((code, content): (u8, &[u8])) -> Option<Item<'_>> {
         0x83 => Item::Timestamp(bits() as i64),
         0x98 => Item::Uuid(bits()),
         0xa0 | 0xb0 => Item::Binary(content),
+        0xe0 => Item::ByteArray(content.get(1..)?.strip_prefix(&[BYTE])?),
+        ARRAY => Item::ByteArray(content.get(4..)?.strip_prefix(&[BYTE])?),
         0xa1 | 0xb1 => Item::String(str::from_utf8(content).ok()?),
         0xa3 | 0xb3 => Item::Symbol(str::from_utf8(content).ok()?),
         _ => return None,
@@ -164,7 +170,7 @@ impl<'a> Item<'a> {
         match self {
             Self::Null => fixed(0x40, &[]),
             Self::Boolean(flag) => fixed(if flag { 0x41 } else { 0x42 }, &[]),
-            Self::Byte(n) => fixed(0x51, &n.to_be_bytes()),
+            Self::Byte(n) => fixed(BYTE, &n.to_be_bytes()),
             Self::Short(n) => fixed(0x61, &n.to_be_bytes()),
             Self::Int(n) => fixed(0x71, &n.to_be_bytes()),
             Self::Long(n) => fixed(0x81, &n.to_be_bytes()),
@@ -178,6 +184,13 @@ impl<'a> Item<'a> {
             Self::Timestamp(n) => fixed(0x83, &n.to_be_bytes()),
             Self::Uuid(n) => fixed(0x98, &n.to_be_bytes()),
             Self::Binary(bytes) => put_sized(out, 0xa0, bytes),
+            Self::ByteArray(bytes) => {
+                out.push(ARRAY);
+                out.put_u32(bytes.len() as u32 + 5);
+                out.put_u32(bytes.len() as u32);
+                out.push(BYTE);
+                out.extend_from_slice(bytes);
+            }
             Self::String(text) => put_sized(out, 0xa1, text.as_bytes()),
             Self::Symbol(text) => put_sized(out, 0xa3, text.as_bytes()),
             Self::Encoded(bytes) => out.extend_from_slice(bytes),

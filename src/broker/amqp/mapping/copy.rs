@@ -33,10 +33,12 @@ impl Change {
             sections.set(field, None);
         }
         let is_renewal = matches!(self, Self::Renew { .. });
-        // Artemis would route the copy by its own notes, or drop it as a duplicate.
+        // A broker would route the copy by its own notes, or drop it as a duplicate.
         sections.annotations.retain(|(name, _)| match name.text().unwrap_or_default() {
             ORIGIN => is_renewal,
-            ATTEMPTS | DELIVERY_TIME | "x-opt-delivery-delay" | "x-opt-routing-type" => false,
+            ATTEMPTS | DELIVERY_TIME | "x-opt-delivery-delay" | "x-opt-routing-type" | "x-cc" => {
+                false
+            }
             name => !RETURN_COUNTS.contains(&name),
         });
         sections.properties.retain(|(name, _)| match name.text().unwrap_or_default() {

@@ -30,6 +30,8 @@ pub struct Incoming {
     pub returns: u32,
     /// Where it came from, if it is a dead letter.
     pub origin: Option<Source>,
+    /// Whether a wildcard caught it on one of the broker's own topics, or in somebody's inbox.
+    pub is_stray: bool,
 }
 
 impl Mapping<'_> {
@@ -81,7 +83,21 @@ impl Mapping<'_> {
                 .annotation(ORIGIN)
                 .text()
                 .and_then(|text| Source::parse_plain(text).ok()),
+            is_stray: self.is_stray(&sections, source),
         }
+    }
+
+    /// The topic that a message says it was published to.
+    fn topic(self, sections: &Sections<'_>) -> Option<String> {
+        self.dialect.read(sections.get(Field::To).text()?, Some(NodeKind::Topic)).1
+    }
+
+    fn is_stray(self, sections: &Sections<'_>, source: &Source) -> bool {
+        let (Source::Topic(topics) | Source::Subscription(topics, _)) = source else {
+            return false;
+        };
+        let is_reserved = |topic: String| self.own_use(NodeKind::Topic, &topic).is_some();
+        topics.contains(['*', '>']) && self.topic(sections).is_some_and(is_reserved)
     }
 
     fn destination(self, sections: &Sections<'_>, source: &Source) -> Address {
@@ -89,8 +105,7 @@ impl Mapping<'_> {
             Source::Queue(name) => Address::Queue(name.clone()),
             Source::Inbox(id) => suffixed(id.clone(), sections.annotation(SUFFIX).text()),
             Source::Topic(topics) | Source::Subscription(topics, _) => {
-                let to = sections.get(Field::To).text();
-                let to = to.and_then(|to| self.dialect.read(to, Some(NodeKind::Topic)).1);
+                let to = self.topic(sections);
                 let routed = sections.annotation("x-routing-key").text();
                 let mut names = [Some(&**topics), to.as_deref(), routed].into_iter().flatten();
                 let named = names.find_map(|name| Name::new(name).ok());

@@ -16,7 +16,7 @@ use super::dialect::{Dialect, Node, NodeKind};
 use super::seal::{Purpose, Seal};
 use crate::broker::mark;
 use crate::error::{Error, Kind, Result};
-use crate::message::{Address, MessageType, Name};
+use crate::message::{Address, MessageType, Name, Source};
 
 const JMS_TYPE: &str = "x-opt-jms-msg-type";
 const JMS_DESTINATION: &str = "x-opt-jms-dest";
@@ -56,6 +56,7 @@ fn is_reserved(property: &str) -> bool {
 pub struct Mapping<'a> {
     pub dialect: &'static Dialect,
     pub seal: &'a Seal,
+    pub allow_broker_names: bool,
 }
 
 pub fn inbox_gone() -> Error {
@@ -63,6 +64,25 @@ pub fn inbox_gone() -> Error {
 }
 
 impl Mapping<'_> {
+    fn own_use(self, kind: NodeKind, name: &str) -> Option<&'static str> {
+        self.dialect.own_use(kind, name).filter(|_| !self.allow_broker_names)
+    }
+
+    /// Refuses a name under which the broker keeps something else.
+    pub fn check(self, source: &Source) -> Result<()> {
+        let kind = match source {
+            Source::Queue(_) => NodeKind::Queue,
+            Source::Topic(_) | Source::Subscription(..) => NodeKind::Topic,
+            Source::Inbox(_) => return Ok(()),
+        };
+        let Some(own_use) = self.own_use(kind, source.name()) else { return Ok(()) };
+        Err(Kind::BadName.because(format!(
+            "{source} could reach messages that its grant does not cover, since {} {own_use}; \
+             use another name, or set allow-broker-names = true",
+            self.dialect.name
+        )))
+    }
+
     /// Anyone may send to an inbox, so its id is sealed: a made-up one could name any queue.
     pub fn inbox(self, node: &Node, mark: &str) -> Result<Name> {
         let content = [&[node.kind as u8], node.address.as_bytes()].concat();
@@ -76,6 +96,7 @@ impl Mapping<'_> {
             let address = String::from_utf8(address.to_vec()).ok()?;
             Some(Node { kind: NodeKind::numbered((*kind).into())?, address })
         };
+        self.check(&address.into())?;
         match address {
             Address::Queue(name) => Ok(self.dialect.queue(name)),
             Address::Topic(name) => Ok(self.dialect.topic(name)),
@@ -92,6 +113,7 @@ impl Mapping<'_> {
         suffix: Option<&str>,
     ) -> Option<Address> {
         let (node, name) = self.dialect.read(text, hint);
+        let name = name.filter(|name| self.own_use(node.kind, name).is_none());
         let named = name.and_then(|name| match node.kind {
             NodeKind::Topic => Name::new(&name).map(Address::Topic).ok(),
             _ => Name::of_queue(&name).map(Address::Queue).ok(),

@@ -38,7 +38,7 @@ impl Mapping<'_> {
         let mut id = [0; MessageId::LEN];
         let id = Item::String(message.id_text(&mut id));
         let reply_to = message.reply_to.as_ref().map(|address| self.node(address)).transpose()?;
-        let body = body::Outbound::of(message)?;
+        let body = body::Outbound::of(message, self.dialect)?;
         let mut sections = Sections::new();
 
         sections.set(Field::Durable, Item::Boolean(message.persistent));

@@ -15,14 +15,18 @@ fn queue() -> Address {
     Address::parse("queue/q").unwrap()
 }
 
+fn mapping<'a>(dialect: &'static Dialect, seal: &'a Seal) -> Mapping<'a> {
+    Mapping { dialect, seal, allow_broker_names: false }
+}
+
 fn decode(payload: impl Into<Bytes>) -> Incoming {
     let seal = &Seal::new(None).unwrap();
-    Mapping { dialect: &ARTEMIS, seal }.decode(&payload.into(), &Source::from(&queue()))
+    mapping(&ARTEMIS, seal).decode(&payload.into(), &Source::from(&queue()))
 }
 
 fn encode(message: &Message) -> Bytes {
     let seal = &Seal::new(None).unwrap();
-    Mapping { dialect: &ARTEMIS, seal }.encode(message, &ARTEMIS.queue("q"), true).unwrap()
+    mapping(&ARTEMIS, seal).encode(message, &ARTEMIS.queue("q"), true).unwrap()
 }
 
 fn sample(message_type: MessageType, content_type: Option<&str>, body: &'static str) -> Message {
@@ -61,7 +65,11 @@ fn samples() -> [Message; 9] {
         (MessageType::Bytes, Some("image/png"), "\0"),
         (MessageType::Bytes, Some("text/plain"), "sent as bytes"),
         (MessageType::Map, Some(content::MAP), r#"{"a":null,"b":{"bytes":"AA=="},"c":{"long":1}}"#),
-        (MessageType::Stream, Some(content::STREAM), r#"[{"char":"é"},1.5,"x",{"short":2}]"#),
+        (
+            MessageType::Stream,
+            Some(content::STREAM),
+            r#"[{"char":"é"},1.5,{"bytes":"AP8="},{"short":2}]"#,
+        ),
         (MessageType::Object, Some(content::OBJECT), "opaque"),
     ]
     .map(|(message_type, content_type, body)| sample(message_type, content_type, body))
@@ -141,11 +149,11 @@ fn an_inbox_address_names_its_node_and_cannot_be_made_up() {
         (&RABBITMQ, "/queues/amq.gen-x"),
         (&RABBITMQ, "/exchanges/replies/key"),
     ] {
-        let mapping = Mapping { dialect, seal };
+        let mapping = mapping(dialect, seal);
         let inbox = mapping.address(address, None, ".mark", Some("a/b")).unwrap();
         assert!(inbox.kind() == "inbox" && inbox.name().ends_with("/a/b"), "{inbox}");
         assert!(address.ends_with(&mapping.node(&inbox).unwrap().address));
-        assert_eq!(Mapping { dialect, seal: other }.node(&inbox), Err(inbox_gone()));
+        assert_eq!(self::mapping(dialect, other).node(&inbox), Err(inbox_gone()));
     }
 }
 

@@ -155,7 +155,11 @@ impl Dialer {
 
 fn connector(ca_file: Option<&Path>) -> Result<TlsConnector, Failure> {
     let certificates = match ca_file {
-        Some(path) => CertificateDer::pem_file_iter(path)?.collect::<Result<_, _>>()?,
+        Some(path) => {
+            let pem = std::fs::read(path)?;
+            let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
+            CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>()?
+        }
         None => rustls_native_certs::load_native_certs().certs,
     };
     let mut roots = rustls::RootCertStore::empty();

@@ -34,6 +34,15 @@ pub struct LinkId {
     pub number: u64,
 }
 
+/// Which session a new link joins.
+#[derive(Clone, Copy)]
+pub enum Place {
+    /// The first with room.
+    Anywhere,
+    /// The last, which no other link joins until all others are full.
+    Apart,
+}
+
 impl Endpoints {
     pub fn new(channel_max: u16, max_frame: usize) -> Self {
         Self {
@@ -52,19 +61,18 @@ impl Endpoints {
         Some((self.sessions.get_mut(&channel)?, Output { channel, frames: &mut self.output }))
     }
 
-    /// A place for a new link: beside the one given, or in the first session with room.
-    pub fn place_link(&mut self, beside: Option<LinkId>) -> Result<LinkId> {
+    pub fn place_link(&mut self, place: Place) -> Result<LinkId> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
         let has_room = |channel: &u16| self.sessions.get(channel).is_none_or(Session::has_room);
-        let channel = beside.map(|link| link.channel);
-        let channel =
-            channel.or_else(|| (0..self.channel_count).find(has_room)).ok_or_else(|| {
-                Kind::LimitReached.because(
-                "too many destinations, selectors and inboxes are in use at once; try again later",
-            )
-            })?;
+        let channel = match place {
+            Place::Anywhere => (0..self.channel_count).find(has_room),
+            Place::Apart => self.channel_count.checked_sub(1),
+        };
+        let why =
+            "too many destinations, selectors and inboxes are in use at once; try again later";
+        let channel = channel.ok_or_else(|| Kind::LimitReached.because(why))?;
         let output = Output { channel, frames: &mut self.output };
         self.sessions.entry(channel).or_insert_with(|| Session::begin(self.max_frame, output));
         self.last_link += 1;

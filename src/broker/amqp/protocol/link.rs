@@ -10,7 +10,7 @@ use fe2o3_amqp::types::performatives::Attach;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use super::endpoints::LinkId;
+use super::endpoints::{LinkId, Place};
 use super::link_state::Outgoing;
 use super::session::{Output, Session};
 use super::{Connection, PATIENCE, outcome_unknown, unavailable};
@@ -96,17 +96,23 @@ pub struct Link {
 }
 
 impl Link {
-    /// Shares a session with `beside`.
     pub async fn attach(
         connection: &Arc<Connection>,
+        terminus: Terminus,
+    ) -> Result<(Self, Events)> {
+        Self::attach_in(connection, terminus, Place::Anywhere).await
+    }
+
+    pub async fn attach_in(
+        connection: &Arc<Connection>,
         Terminus(attach): Terminus,
-        beside: Option<&Self>,
+        place: Place,
     ) -> Result<(Self, Events)> {
         use fe2o3_amqp::types::messaging::TerminusDurability::None as Transient;
         let durable = attach.source.as_ref().is_none_or(|source| source.durable != Transient);
         let ((attached, answer), (sink, events)) = (oneshot::channel(), mpsc::unbounded_channel());
         let id = connection.with(|endpoints| {
-            let id = endpoints.place_link(beside.map(|link| link.id))?;
+            let id = endpoints.place_link(place)?;
             let (session, output) = endpoints.session(id.channel).ok_or_else(link_ended)?;
             session.attach(id.number, attach, attached, sink, output);
             Ok::<_, Error>(id)

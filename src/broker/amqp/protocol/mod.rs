@@ -15,6 +15,7 @@ mod session;
 pub use connection::Connection;
 pub use credit::{Credit, Lapse};
 pub use dial::Dialer;
+pub use endpoints::Place;
 pub use link::{Arrival, Event, Events, Link, Terminus};
 
 use fe2o3_amqp::types::definitions::{self, AmqpError, ErrorCondition, LinkError};

@@ -31,7 +31,7 @@ public final class Programs {
     var isTopic = args[2].startsWith("topic/");
     switch (args[1]) {
       case "send" -> Samples.send(factory, name);
-      case "check" -> Samples.check(factory, name);
+      case "check" -> Samples.check(factory, name, Boolean.parseBoolean(args[3]));
       case "respond" -> respond(factory, name, isTopic);
       case "request" -> {
         var reply = isTopic ? askTopic(factory, name, args[3]) : askQueue(factory, name, args[3]);

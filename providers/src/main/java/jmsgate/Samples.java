@@ -58,7 +58,8 @@ final class Samples {
     return values;
   }
 
-  private static List<Message> all(Session session, String string) throws JMSException {
+  private static List<Message> all(Session session, String string, boolean streamsBytes)
+      throws JMSException {
     var bytes = session.createBytesMessage();
     bytes.writeBytes(BYTES);
     bytes.reset();
@@ -66,8 +67,7 @@ final class Samples {
     var stream = session.createStreamMessage();
     for (var entry : entries(string).entrySet()) {
       map.setObject(entry.getKey(), entry.getValue());
-      // Neither broker can convert a stream that holds bytes.
-      if (!(entry.getValue() instanceof byte[])) {
+      if (streamsBytes || !(entry.getValue() instanceof byte[])) {
         stream.writeObject(entry.getValue());
       }
     }
@@ -96,7 +96,8 @@ final class Samples {
     try (var connection = factory.createConnection(GUEST, GUEST)) {
       var session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
       var producer = session.createProducer(session.createQueue(queue));
-      for (var message : all(session, TEXT)) {
+      // Neither broker can turn a stream that holds bytes into AMQP.
+      for (var message : all(session, TEXT, false)) {
         producer.send(message, DeliveryMode.PERSISTENT, PRIORITY, HOUR);
         System.out.println(message.getJMSMessageID());
       }
@@ -104,12 +105,13 @@ final class Samples {
   }
 
   /** Receives a message for each sample, and prints whatever differs from it. */
-  static void check(ConnectionFactory factory, String queue) throws JMSException {
+  static void check(ConnectionFactory factory, String queue, boolean streamsBytes)
+      throws JMSException {
     try (var connection = factory.createConnection(GUEST, GUEST)) {
       var session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
       var consumer = session.createConsumer(session.createQueue(queue));
       connection.start();
-      for (var sample : all(session, PLAIN)) {
+      for (var sample : all(session, PLAIN, streamsBytes)) {
         var expected = describe(sample);
         var actual = describe(consumer.receive());
         actual.forEach(
