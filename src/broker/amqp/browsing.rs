@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
 use fe2o3_amqp::types::messaging::DistributionMode;
 use foldhash::{HashMap, HashSet};
+use siphasher::sip::SipHasher13;
 use tokio::time::Instant;
 
 use super::Shared;
@@ -50,6 +52,13 @@ struct Cursor {
 }
 
 impl Cursor {
+    /// No secret goes into it, so it holds after a restart and in any gateway.
+    fn at(message: &Message) -> Self {
+        let mut hasher = SipHasher13::new();
+        (message.id, &message.provider_id).hash(&mut hasher);
+        Self { key: hasher.finish(), priority: message.priority, timestamp: message.timestamp.0 }
+    }
+
     fn read(text: &str) -> Option<Self> {
         let mut parts = text.split('-').map(|part| u64::from_str_radix(part, 16).ok());
         let (key, priority, timestamp) = (parts.next()??, parts.next()??, parts.next()??);
@@ -86,7 +95,7 @@ impl Shared {
         let mut is_found = false;
         let until_found = |message: &Message| {
             let was_found = is_found;
-            is_found |= self.cursor(&browse, message).key == cursor.key;
+            is_found |= Cursor::at(message).key == cursor.key;
             !was_found
         };
         let page = self.page(anew().await?, &browse, until_found).await?;
@@ -94,11 +103,6 @@ impl Shared {
             return Ok(page);
         }
         self.page(anew().await?, &browse, |one| cursor.follows(one)).await
-    }
-
-    fn cursor(&self, browse: &Browse, message: &Message) -> Cursor {
-        let key = self.key(&browse.source, message);
-        Cursor { key, priority: message.priority, timestamp: message.timestamp.0 }
     }
 
     async fn page(
@@ -118,7 +122,7 @@ impl Shared {
             if let Some(last) = items.last() {
                 bytes += message.body.len();
                 if items.len() >= browse.max_messages || bytes > browse.max_bytes {
-                    let next = self.cursor(browse, &last.message).text();
+                    let next = Cursor::at(&last.message).text();
                     browser.ahead.push_front(browsed);
                     self.keep(browser, browse, &next);
                     return Ok(Page { items, next: Some(next) });
