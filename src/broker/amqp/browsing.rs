@@ -22,6 +22,8 @@ use crate::message::{Message, Source};
 use crate::selector::Selector;
 
 const CREDIT: u32 = 64;
+/// Long enough for the end of any earlier drain to have arrived.
+const SECOND_LOOK: Duration = Duration::from_millis(50);
 /// A browser that has come this far is kept for the next page, which would otherwise begin anew.
 const DEEP: usize = 2000;
 const KEPT_FOR: Duration = Duration::from_secs(5);
@@ -183,9 +185,14 @@ impl Browser {
         if let Some(browsed) = ahead.pop_front() {
             return Ok(Some(browsed));
         }
+        let mut has_paused = false;
         while *seen < dialect.browse_limit {
             if credit.has_run_dry() {
-                return Ok(None);
+                // An end that came too soon would pass for the whole queue, so look once more.
+                if *seen < CREDIT as usize || std::mem::replace(&mut has_paused, true) {
+                    return Ok(None);
+                }
+                tokio::time::sleep(SECOND_LOOK).await;
             }
             let now = Instant::now();
             if !credit.is_draining() {

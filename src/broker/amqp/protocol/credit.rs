@@ -20,8 +20,9 @@ pub struct Credit {
     pub outstanding: u32,
     drain: Option<Drain>,
     /// When messages use up a drain's credit, the Java brokers may announce its end after the
-    /// next drain has begun. That one then seems to have run dry.
-    is_end_overdue: bool,
+    /// next drain has begun. That one then seems to have run dry, and on Artemis its own end may
+    /// do the same to the next. This many drains that run dry are yet to be disbelieved.
+    doubts: u8,
     /// Whether the last thing heard was that the source is empty.
     is_at_rest: bool,
     /// When to check with a drain that the broker has not mislaid the credit.
@@ -100,8 +101,12 @@ impl Credit {
         let Some(drain) = self.drain.take_if(|_| self.outstanding == 0) else { return false };
         let is_overdue = !drain.ran_dry || drain.reminded != drain.began;
         let is_small = drain.messages < PAGE && drain.bytes < BULK_BYTES;
-        let was_overdue = std::mem::replace(&mut self.is_end_overdue, is_overdue);
-        self.is_at_rest = drain.ran_dry && is_small && !was_overdue;
+        self.is_at_rest = drain.ran_dry && is_small && self.doubts == 0;
+        self.doubts = match (is_overdue, self.lapse) {
+            (true, Lapse::Drains) => 3,
+            (true, _) => 1,
+            (false, _) => self.doubts.saturating_sub(1),
+        };
         self.is_at_rest
     }
 
