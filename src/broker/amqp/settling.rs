@@ -106,7 +106,7 @@ impl Shared {
                 Err(error) => failures.push((index, error)),
             }
         }
-        let acks = by_peer.into_iter().map(async |(peer, acks)| peer.acknowledge(acks).await);
+        let acks = by_peer.iter_mut().map(|(peer, acks)| peer.acknowledge(std::mem::take(acks)));
         join_all(acks).await.into_iter().collect::<Result<()>>()?;
         Ok(failures)
     }
