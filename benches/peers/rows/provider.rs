@@ -16,6 +16,8 @@ use crate::servers::gateway;
 use crate::servers::provider::{Provider, Servlet};
 
 const CONNECTIONS: usize = 64;
+/// Its rate doubles over about this long, while the JVM compiles it.
+const SERVLET_WARM_UP: Duration = Duration::from_secs(20);
 
 pub const ARTEMIS: Row = Row {
     name: "provider-artemis",
@@ -24,7 +26,7 @@ pub const ARTEMIS: Row = Row {
              has a prefetch of 1 and waits for each ack; HTTP clients lease, and give `ack` with \
              their next receive. The gateway's figures include its clients' share of the cores. \
              ActiveMQ's REST servlet (6.1.8) runs inside a second ActiveMQ with a 4 GB heap, and \
-             each of its connections keeps a session.",
+             each of its connections keeps a session; it is warmed up for 20 s more.",
     run: |bench| Box::pin(compare(bench, "artemis")),
 };
 
@@ -46,6 +48,7 @@ async fn compare(bench: &Bench, broker: &str) -> Result<Vec<Line>> {
     let java = (broker != "rabbitmq").then(|| provider.java_client(CONNECTIONS, &body));
     let mut java = java.transpose()?;
     let mut servlet = Servlet::start(bench, CONNECTIONS).await?;
+    servlet.send(&body, SERVLET_WARM_UP).await?;
     let (_gateway, port) =
         gateway::start_with(&bench.jmsgate, provider.directory(), ["--broker", &url]).await?;
     let mut connections = Vec::new();
