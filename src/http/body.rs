@@ -23,9 +23,6 @@ const DRAIN_TIME: Duration = Duration::from_secs(2);
 /// however short it is.
 const MAX_ENTRIES: usize = 50_000;
 const ENTRY_BYTES: usize = 1 << 10;
-/// A body of unknown length is kept in pieces of up to this size until it has ended. One buffer that
-/// grew would leave each of its smaller selves behind, outside the budget.
-const PIECE_BYTES: usize = 16 * UNIT;
 
 pub struct Reader {
     budget: Budget,
@@ -47,22 +44,17 @@ impl Reader {
         // Data that does not compress grows a little in gzip.
         let slack = if gzip { bound.most / 1000 + 1024 } else { 0 };
         let mut share = Share::default();
-        let (mut pieces, mut bytes, mut arrived) = (Vec::new(), Vec::new(), 0);
-        let mut expected = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+        let mut bytes = Vec::new();
+        let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         let (mut data, mut holding_since) = (Bytes::new(), None);
         loop {
-            bound.check(expected.saturating_sub(slack))?;
-            // Announcing a large body takes nothing from others until it has begun to arrive.
-            let allowed = if arrived + data.len() > UNIT { expected } else { expected.min(UNIT) };
-            if self.budget.grow_now(&mut share, allowed).is_err() {
-                Box::pin(self.budget.grow(&mut share, allowed)).await?;
+            let arrived = bytes.len() + data.len();
+            bound.check(announced.max(arrived).saturating_sub(slack))?;
+            let [room, cost] = room_for(arrived, announced).map(|it| it.min(bound.most + slack));
+            if self.budget.grow_now(&mut share, cost).is_err() {
+                Box::pin(self.budget.grow(&mut share, cost)).await?;
             }
-            if arrived > UNIT && bytes.len() + data.len() > bytes.capacity() {
-                let next = Vec::with_capacity(data.len().max(arrived.min(PIECE_BYTES)));
-                pieces.push(std::mem::replace(&mut bytes, next));
-            }
-            bytes.reserve(allowed - arrived);
-            arrived += data.len();
+            bytes.reserve_exact(room - bytes.len());
             bytes.extend_from_slice(&std::mem::take(&mut data));
             if body.is_end_stream() {
                 break;
@@ -77,12 +69,6 @@ impl Reader {
             };
             let Some(frame) = frame.transpose().map_err(broken)? else { break };
             data = frame.into_data().unwrap_or_default();
-            expected = expected.max(arrived + data.len());
-        }
-        if !pieces.is_empty() {
-            pieces.push(bytes);
-            bytes = pieces.concat();
-            drop(pieces);
         }
         if gzip && !bytes.is_empty() {
             let budget = self.budget.clone();
@@ -129,6 +115,21 @@ impl Reader {
             "the body paused for {patience}, or came at under 16 KiB a second; \
              send all that Content-Length announces"
         ))
+    }
+}
+
+/// The size of a body's buffer, and what that takes of the budget.
+fn room_for(arrived: usize, announced: usize) -> [usize; 2] {
+    if arrived <= UNIT {
+        // Announcing a large body takes nothing from others until it has begun to arrive.
+        [if arrived <= announced { announced.min(UNIT) } else { UNIT }; 2]
+    } else if arrived <= announced {
+        [announced; 2]
+    } else {
+        // The allocator keeps an outgrown buffer for seconds, outside the budget. So a buffer grows
+        // fourfold, and counts as the next one, which keeps the small ones few.
+        let room = 1 << arrived.next_power_of_two().ilog2().next_multiple_of(2);
+        [room, 4 * room]
     }
 }
 

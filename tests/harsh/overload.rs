@@ -1,5 +1,5 @@
 //! With default settings, each kind of overload meets back-pressure or a clear refusal. The
-//! process stays under 512 MiB, and a well-behaved client is served throughout.
+//! process lives under a cap of 512 MiB, and a well-behaved client is served throughout.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -12,16 +12,35 @@ use tokio::task::JoinSet;
 use crate::support::*;
 use crate::{MIB, memory};
 
+/// Past the cap an allocation fails, and that ends the process. The kernel counts all memory that
+/// may be written, so the allocator is told to make its address space writable only as it uses it.
+async fn capped(config: &str) -> Gateway {
+    let cap = format!("--data={}", 512 * MIB);
+    let launch = Launch::configured(config).env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
+    Gateway::launch(launch.under(["prlimit", &cap])).await
+}
+
 async fn assert_serves(gateway: &Gateway, size: usize) {
     let (queue, text) = (gateway.queue(), "x".repeat(size));
     queue.send(&text).await.ok();
     queue.poll().await.carries(text);
 }
 
-fn assert_within_memory(gateway: &Gateway) {
+/// A container would count the program's code too, and must have room to spare.
+async fn assert_came_through(gateway: &Gateway) {
+    assert_serves(gateway, 100).await;
     let peak = memory(gateway, "VmHWM");
     println!("peak resident set: {peak} MiB");
-    assert!(peak < 512, "{peak} MiB");
+    assert!(peak < 448, "{peak} MiB");
+}
+
+/// Returns how many were.
+#[track_caller]
+fn assert_some_stored(statuses: &[u16]) -> usize {
+    let stored = statuses.iter().filter(|status| **status == 200).count();
+    let understood = statuses.iter().all(|status| [200, 429].contains(status));
+    assert!(stored > 0 && understood, "{statuses:?}");
+    stored
 }
 
 /// Reads the answer while it writes, as curl does, and returns its status.
@@ -57,40 +76,63 @@ async fn storm(gateway: &Gateway, request: Request, body: Vec<u8>, count: usize)
 
 #[tokio::test]
 async fn five_hundred_uploads_of_the_largest_size() {
-    let gateway = Gateway::embedded("").await;
+    let gateway = capped("").await;
     let queue = gateway.queue();
     let statuses = storm(&gateway, queue.produce(), noise(16 * MIB), 500).await;
-    let stored = statuses.iter().filter(|status| **status == 200).count();
-    assert!(
-        stored > 0 && statuses.iter().all(|status| [200, 429].contains(status)),
-        "{statuses:?}"
-    );
-    queue.assert_shows(json!({ "ready": stored })).await;
-    assert_within_memory(&gateway);
+    queue.assert_shows(json!({ "ready": assert_some_stored(&statuses) })).await;
+    assert_came_through(&gateway).await;
 }
 
 #[tokio::test]
 async fn gzip_bombs() {
-    let gateway = Gateway::embedded("").await;
+    let gateway = capped("").await;
     let gibibyte = gzip(&vec![0; 4 * MIB]).repeat(256);
     let request = gateway.queue().produce().header("content-encoding", "gzip");
     let statuses = storm(&gateway, request, gibibyte, 200).await;
     assert!(statuses.iter().all(|status| [413, 429].contains(status)), "{statuses:?}");
-    assert_within_memory(&gateway);
+    assert_came_through(&gateway).await;
+}
+
+#[tokio::test]
+async fn gzip_bodies_that_inflate_to_the_largest_size() {
+    let gateway = capped("").await;
+    let request = gateway.queue().produce().header("content-encoding", "gzip");
+    let statuses = storm(&gateway, request, gzip(&vec![0; 16 * MIB]), 100).await;
+    assert_some_stored(&statuses);
+    assert_came_through(&gateway).await;
+}
+
+#[tokio::test]
+async fn uploads_of_the_largest_size_that_do_not_announce_it() {
+    let gateway = capped("").await;
+    let request = gateway.queue().produce().header("transfer-encoding", "chunked");
+    let chunked =
+        [format!("{:x}\r\n", 16 * MIB).as_bytes(), &noise(16 * MIB), b"\r\n0\r\n\r\n"].concat();
+    assert_some_stored(&storm(&gateway, request, chunked, 200).await);
+    assert_came_through(&gateway).await;
+}
+
+#[tokio::test]
+async fn batches_of_the_largest_size() {
+    let gateway = capped("").await;
+    let request = gateway.queue().produce().with("batch", "lines");
+    let lines = format!("{}\n", "x".repeat(MIB - 1)).repeat(64);
+    assert_some_stored(&storm(&gateway, request, lines.into(), 20).await);
+    assert_came_through(&gateway).await;
 }
 
 #[tokio::test]
 async fn batches_of_tiny_messages_that_grow_a_hundredfold_in_memory() {
-    let gateway = Gateway::embedded("").await;
+    let gateway = capped("").await;
     let request = gateway.queue().produce().with("batch", "lines");
     let statuses = storm(&gateway, request, b"x\n".repeat(8000), 200).await;
-    assert!(statuses.iter().all(|status| [200, 429].contains(status)), "{statuses:?}");
-    assert_within_memory(&gateway);
+    assert_some_stored(&statuses);
+    assert_came_through(&gateway).await;
 }
 
 #[tokio::test]
 async fn clients_that_announce_much_and_trickle() {
-    let gateway = Gateway::embedded("").await;
+    let gateway = capped("").await;
     let request = gateway.queue().produce().header("content-length", (16 * MIB).to_string());
     let mut tricklers = Vec::new();
     for _ in 0..500 {
@@ -99,12 +141,12 @@ async fn clients_that_announce_much_and_trickle() {
         tricklers.push(connection);
     }
     assert_serves(&gateway, MIB).await;
-    assert_within_memory(&gateway);
+    assert_came_through(&gateway).await;
 }
 
 #[tokio::test]
 async fn a_body_that_holds_memory_and_only_trickles_is_cut_off() {
-    let mut gateway = Gateway::embedded("").await;
+    let mut gateway = capped("").await;
     gateway.restart_impatient().await;
     let request = gateway.queue().produce().header("content-length", (16 * MIB).to_string());
     let (mut reading, mut writing) =
@@ -123,7 +165,7 @@ async fn a_body_that_holds_memory_and_only_trickles_is_cut_off() {
 
 #[tokio::test]
 async fn receivers_that_never_read() {
-    let gateway = Gateway::embedded("").await;
+    let gateway = capped("").await;
     let (queue, body) = (gateway.queue(), noise(16 * MIB));
     let mut stalled = Vec::new();
     for _ in 0..40 {
@@ -134,12 +176,12 @@ async fn receivers_that_never_read() {
     assert_serves(&gateway, 100).await;
     drop(stalled);
     queue.until_it_shows(json!({ "ready": 40 })).await;
-    assert_within_memory(&gateway);
+    assert_came_through(&gateway).await;
 }
 
 #[tokio::test]
 async fn event_streams_that_stall() {
-    let gateway = Gateway::embedded("").await;
+    let gateway = capped("").await;
     let topic = gateway.topic();
     let mut stalled = Vec::new();
     for _ in 0..300 {
@@ -151,14 +193,13 @@ async fn event_streams_that_stall() {
     for _ in 0..700 {
         topic.send_lines(&lines).await.counts(100);
     }
-    assert_serves(&gateway, 100).await;
-    assert_within_memory(&gateway);
+    assert_came_through(&gateway).await;
 }
 
 #[tokio::test]
 async fn floods_of_non_persistent_messages() {
     for size in [1, 1100, 70_000] {
-        let gateway = Gateway::embedded("").await;
+        let gateway = capped("").await;
         let (queue, lines) =
             (gateway.queue(), format!("{}\n", "x".repeat(size)).repeat((MIB / size).min(5000)));
         let flood = || queue.send_lines(&lines).with("persistent", false);
@@ -171,13 +212,13 @@ async fn floods_of_non_persistent_messages() {
         assert_serves(&gateway, 100).await;
         queue.purge().await.ok();
         flood().await.ok();
-        assert_within_memory(&gateway);
+        assert_came_through(&gateway).await;
     }
 }
 
 #[tokio::test]
 async fn running_out_of_file_descriptors() {
-    let gateway = Gateway::embedded("[storage]\nsegment-size = '64KiB'").await;
+    let gateway = capped("[storage]\nsegment-size = '64KiB'").await;
     let queue = gateway.queue();
     queue.send("opens the connection").await.ok();
     let few = Rlimit { current: Some(64), maximum: Some(64) };

@@ -8,13 +8,16 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::task::coop;
 use tokio::time::{Sleep, sleep};
 
 use super::link::Link;
 
+/// hyper doubles a connection's buffer whenever a read fills it, and no budget counts those. This
+/// keeps it at 128 KiB, where it would reach 400.
+const MAX_READ_BYTES: u64 = 120 << 10;
 /// Finds peers that vanished, and keeps a NAT's entry alive through a long poll.
 const KEEPALIVE: Duration = Duration::from_secs(60);
 /// How long a closing connection waits for more of what the client is still sending.
@@ -83,7 +86,7 @@ impl AsyncRead for Socket {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
-        ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
+        ready!(Pin::new(&mut (&mut self.stream).take(MAX_READ_BYTES)).poll_read(cx, buffer))?;
         spend_turn(cx, buffer.filled().len() - before);
         self.link.bytes_arrived();
         Poll::Ready(Ok(()))

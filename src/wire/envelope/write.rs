@@ -35,8 +35,9 @@ impl<'a> Envelope<'a> {
         writer.out
     }
 
+    /// With room for base64 or as many escapes, since a buffer that has to grow doubles.
     fn likely_size(&self) -> usize {
-        self.message.footprint() + 128
+        self.message.footprint() + self.message.body.len() / 3 + 128
     }
 }
 
@@ -112,7 +113,7 @@ impl Writer {
         self.time("leaseEnds", envelope.lease_ends);
         match content::as_text(message) {
             Some(text) => self.text("body", Some(text)),
-            None => self.text("bodyBase64", Some(&BASE64_STANDARD.encode(&message.body))),
+            None => self.base64("bodyBase64", &message.body),
         }
         self.raw("}");
     }
@@ -133,6 +134,15 @@ impl Writer {
         if let Some(text) = text {
             json::write_string(self.member(name), text);
         }
+    }
+
+    fn base64(&mut self, name: &str, bytes: &[u8]) {
+        self.member(name).push(b'"');
+        // Whole groups of three bytes, so that only the last piece is padded.
+        for piece in bytes.chunks(3 << 14) {
+            self.raw(&BASE64_STANDARD.encode(piece));
+        }
+        self.raw("\"");
     }
 
     fn address(&mut self, name: &str, address: Option<&Address>) {

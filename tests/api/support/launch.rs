@@ -15,13 +15,15 @@ pub struct Launch {
     home: TempDir,
     arguments: Vec<String>,
     environment: Vec<(String, String)>,
+    /// A program and its arguments, which becomes the binary in turn.
+    wrapper: Vec<String>,
 }
 
 impl Launch {
     /// With no flags at all.
     pub fn bare() -> Self {
         let home = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).expect("create a directory");
-        Self { home, arguments: Vec::new(), environment: Vec::new() }
+        Self { home, arguments: Vec::new(), environment: Vec::new(), wrapper: Vec::new() }
     }
 
     /// On a free loopback port, with `config` as the TOML file.
@@ -37,6 +39,11 @@ impl Launch {
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.environment.push((name.into(), value.into()));
         self
+    }
+
+    #[allow(dead_code, reason = "only the harsh suite needs it")]
+    pub fn under<const N: usize>(self, wrapper: [&str; N]) -> Self {
+        Self { wrapper: wrapper.map(String::from).into(), ..self }
     }
 
     pub fn config(self, toml: &str) -> Self {
@@ -87,7 +94,10 @@ impl Launch {
     }
 
     fn command(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_jmsgate"));
+        let mut words =
+            self.wrapper.iter().map(|word| &**word).chain([env!("CARGO_BIN_EXE_jmsgate")]);
+        let mut command = Command::new(words.next().expect("a program"));
+        command.args(words);
         for (name, _) in std::env::vars_os() {
             if name.to_string_lossy().starts_with("JMSGATE_") || name == "RUST_LOG" {
                 command.env_remove(name);
