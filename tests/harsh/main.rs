@@ -1,5 +1,5 @@
-//! The real binary under overload, on a full disk and with a clock that jumps. It needs Linux,
-//! libfaketime, and root to mount a tmpfs.
+//! The real binary under overload, at its largest limits, on a full disk and with a clock that
+//! jumps. It needs Linux, `prlimit`, libfaketime, and root to mount a tmpfs.
 //!
 //! Run it with `cargo test --test harsh -- --test-threads 1`.
 
@@ -7,6 +7,7 @@
 
 mod clock;
 mod full_disk;
+mod limits;
 mod overload;
 mod soak;
 #[allow(unused, reason = "it is shared with the other suites")]
