@@ -45,7 +45,7 @@ pub trait Custodian: Send + Sync {
 pub struct Claim {
     receipt: Receipt,
     custodian: Option<Arc<dyn Custodian>>,
-    _memory: Option<OwnedSemaphorePermit>,
+    _memory: Option<Arc<OwnedSemaphorePermit>>,
     _companion: Option<Arc<dyn Send + Sync>>,
 }
 
@@ -63,7 +63,7 @@ impl Claim {
     }
 
     /// Keeps a share of a memory budget for as long as the message is on its way.
-    pub fn charge(&mut self, memory: OwnedSemaphorePermit) {
+    pub fn charge(&mut self, memory: Arc<OwnedSemaphorePermit>) {
         self._memory = Some(memory);
     }
 

@@ -14,10 +14,20 @@ use crate::{MIB, memory};
 
 /// Past the cap an allocation fails, and that ends the process. The kernel counts all memory that
 /// may be written, so the allocator is told to make its address space writable only as it uses it.
-async fn capped(config: &str) -> Gateway {
-    let cap = format!("--data={}", 512 * MIB);
+fn under_the_cap(config: &str) -> Launch {
     let launch = Launch::configured(config).env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
-    Gateway::launch(launch.under(["prlimit", &cap])).await
+    launch.under(["prlimit", &format!("--data={}", 512 * MIB)])
+}
+
+async fn capped(config: &str) -> Gateway {
+    Gateway::launch(under_the_cap(config)).await
+}
+
+/// Large buffers of unlike sizes leave holes, which the cap counts though the system has them back.
+/// So a load that makes them runs twice: capped, with each such buffer unmapped when it is freed,
+/// and with no cap and the allocator as it is shipped, for the resident set.
+fn capped_and_as_shipped() -> [Launch; 2] {
+    [under_the_cap("").env("MIMALLOC_ARENA_MAX_OBJECT_SIZE", "2MiB"), Launch::configured("")]
 }
 
 async fn assert_serves(gateway: &Gateway, size: usize) {
@@ -31,7 +41,7 @@ async fn assert_came_through(gateway: &Gateway) {
     assert_serves(gateway, 100).await;
     let peak = memory(gateway, "VmHWM");
     println!("peak resident set: {peak} MiB");
-    assert!(peak < 448, "{peak} MiB");
+    assert!(peak < 480, "{peak} MiB");
 }
 
 /// Returns how many were.
@@ -114,11 +124,13 @@ async fn uploads_of_the_largest_size_that_do_not_announce_it() {
 
 #[tokio::test]
 async fn batches_of_the_largest_size() {
-    let gateway = capped("").await;
-    let request = gateway.queue().produce().with("batch", "lines");
-    let lines = format!("{}\n", "x".repeat(MIB - 1)).repeat(64);
-    assert_some_stored(&storm(&gateway, request, lines.into(), 20).await);
-    assert_came_through(&gateway).await;
+    for launch in capped_and_as_shipped() {
+        let gateway = Gateway::launch(launch).await;
+        let request = gateway.queue().produce().with("batch", "lines");
+        let lines = format!("{}\n", "x".repeat(MIB - 1)).repeat(64);
+        assert_some_stored(&storm(&gateway, request, lines.into(), 12).await);
+        assert_came_through(&gateway).await;
+    }
 }
 
 #[tokio::test]

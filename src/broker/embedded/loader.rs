@@ -46,7 +46,7 @@ impl Loader {
     }
 
     /// Waits for a share of the memory for messages on their way to receivers.
-    pub async fn make_room(&self, messages: &[Stored]) -> Result<Option<OwnedSemaphorePermit>> {
+    async fn make_room(&self, messages: &[Stored]) -> Result<Option<OwnedSemaphorePermit>> {
         let bytes: usize = messages.iter().map(Stored::size).sum();
         if bytes <= UNCOUNTED_BYTES {
             return Ok(None);
@@ -64,6 +64,22 @@ impl Loader {
                  retry, or raise limits.outgoing-memory",
             )),
         }
+    }
+
+    /// As [`Loader::load`], with the share of memory that the whole messages take.
+    pub async fn load_within_budget(
+        &self,
+        messages: &[Stored],
+        pin: &Pin,
+    ) -> Result<(Vec<Result<Arc<Message>>>, Option<Arc<OwnedSemaphorePermit>>)> {
+        let memory = self.make_room(messages).await?.map(Arc::new);
+        // A read on another thread goes on when its receiver has gone, and must still count.
+        let counted = memory.clone();
+        let finish = move |message, place: &Place| {
+            let _counted = &counted;
+            present(message, place)
+        };
+        Ok((self.map(messages, Part::Whole, Errand::Delivery, pin, finish).await, memory))
     }
 
     /// Each message as a receiver sees it.

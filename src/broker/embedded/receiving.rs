@@ -5,7 +5,6 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use super::engine::Engine;
-use super::journal::Part;
 use super::reclaim::keep_pace;
 use super::shared::Granted;
 use super::state::{Ticket, UNREADABLE_DELAY};
@@ -88,12 +87,10 @@ impl Engine {
     }
 
     async fn read(&self, Granted { mut claims, messages, pin }: Granted) -> Result<Vec<Delivery>> {
-        if let (Some(memory), Some(last)) =
-            (self.loader.make_room(&messages).await?, claims.last_mut())
-        {
+        let (loaded, memory) = self.loader.load_within_budget(&messages, &pin).await?;
+        if let (Some(memory), Some(last)) = (memory, claims.last_mut()) {
             last.charge(memory);
         }
-        let loaded = self.loader.load(&messages, Part::Whole, &pin).await;
         let (mut deliveries, mut failure) = (Vec::with_capacity(claims.len()), None);
         for ((message, claim), stored) in loaded.into_iter().zip(claims).zip(&messages) {
             match message {

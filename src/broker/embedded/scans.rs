@@ -2,7 +2,6 @@
 
 use super::engine::Engine;
 use super::job::{Job, STEP};
-use super::journal::Part;
 use super::loader::Pin;
 use super::reclaim::keep_pace;
 use super::record::Position;
@@ -66,10 +65,8 @@ impl Engine {
                     .push((state, u32::from(stored.place.deliveries) + u32::from(!leased)));
                 chosen.push(stored);
             }
-            let _memory = self.loader.make_room(&chosen).await?;
-            for (message, (state, count)) in
-                self.loader.load(&chosen, Part::Whole, &pin).await.into_iter().zip(chosen_states)
-            {
+            let (loaded, _) = self.loader.load_within_budget(&chosen, &pin).await?;
+            for (message, (state, count)) in loaded.into_iter().zip(chosen_states) {
                 items.push(Browsed { message: message?, count, state });
             }
             if next.is_some() {
