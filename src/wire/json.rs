@@ -40,16 +40,26 @@ pub fn string(json: &str) -> Result<Cow<'_, str>> {
     }
 }
 
+/// serde_json escapes byte by byte, so the usual cases are done here in runs.
 pub fn write_string(out: &mut Vec<u8>, text: &str) {
-    // With no early exit this check compiles to vector instructions, unlike the escaping loop.
-    let escapes = text.bytes().fold(false, |any, b| any | (b < 0x20) | (b == b'"') | (b == b'\\'));
-    if escapes {
-        write(out, text);
-    } else {
-        out.push(b'"');
-        out.extend_from_slice(text.as_bytes());
-        out.push(b'"');
+    // With no early exit, this compiles to vector instructions.
+    let (rare, usual) = text.bytes().fold((false, false), |(rare, usual), b| {
+        (rare | (b < 0x20) & (b != b'\n'), usual | (b == b'"') | (b == b'\\') | (b == b'\n'))
+    });
+    if rare {
+        return write(out, text);
     }
+    let (bytes, mut start) = (text.as_bytes(), 0);
+    out.push(b'"');
+    if usual {
+        for at in memchr::memchr3_iter(b'"', b'\\', b'\n', bytes) {
+            out.extend_from_slice(&bytes[start..at]);
+            out.extend_from_slice(&[b'\\', if bytes[at] == b'\n' { b'n' } else { bytes[at] }]);
+            start = at + 1;
+        }
+    }
+    out.extend_from_slice(&bytes[start..]);
+    out.push(b'"');
 }
 
 pub fn write(out: &mut Vec<u8>, value: &(impl serde::Serialize + ?Sized)) {
@@ -119,5 +129,23 @@ impl<'a, F: FnMut(&str, &'a str) -> Result<()>> Visitor<'a> for Members<'_, F> {
             (self.each)(&name.0, value.get()).map_err(|error| stop(self.failure, error))?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_string_is_written_as_serde_json_would() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let alphabet = ['a', 'é', '"', '\\', '\n', '\u{7f}', '\r', '\0'];
+        for _ in 0..2000 {
+            let (letters, len) = (random.usize(1..=alphabet.len()), random.usize(..80));
+            let text: String = (0..len).map(|_| alphabet[random.usize(..letters)]).collect();
+            let mut written = Vec::new();
+            write_string(&mut written, &text);
+            assert_eq!(written, serde_json::to_vec(&text).unwrap(), "{text:?}");
+        }
     }
 }

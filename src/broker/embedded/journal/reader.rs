@@ -86,18 +86,18 @@ impl Reader {
 
     /// Has the disk fetch scattered messages all at once, instead of one by one as they are read.
     pub fn prefetch(&self, all: impl Iterator<Item = Wanted>) {
-        let missing =
-            all.map(|wanted| wanted.at).filter(|at| self.cache.lock().block_with(*at).is_none());
-        for in_segment in missing.collect::<Vec<_>>().chunk_by(|a, b| a.segment == b.segment) {
-            let Ok(file) = self.store.disk.open(&segment::name(in_segment[0].segment)) else {
-                continue;
-            };
-            for pair in in_segment.windows(2) {
-                if pair[1].offset.abs_diff(pair[0].offset + pair[0].len) as usize
-                    > *READ_AHEAD.start()
-                {
-                    file.prefetch(pair[1].offset.into(), pair[1].len.into());
-                }
+        let mut before = None;
+        let follows_on = |at: Location, before: Location| {
+            let gap = at.offset.wrapping_sub(before.offset + before.len) as usize;
+            at.segment == before.segment && gap <= *READ_AHEAD.start()
+        };
+        let scattered: Vec<_> = (all.map(|wanted| wanted.at))
+            .filter(|at| before.replace(*at).is_some_and(|before| !follows_on(*at, before)))
+            .filter(|at| self.cache.lock().block_with(*at).is_none())
+            .collect();
+        for in_segment in scattered.chunk_by(|a, b| a.segment == b.segment) {
+            if let Ok(file) = self.store.disk.open(&segment::name(in_segment[0].segment)) {
+                in_segment.iter().for_each(|at| file.prefetch(at.offset.into(), at.len.into()));
             }
         }
     }
@@ -124,14 +124,16 @@ impl Reader {
             }
             _ => disk::read(&*file, at.offset.into(), self.block_len(wanted)),
         }?;
-        if errand == Errand::LookUp {
-            // A look-up by correlation id is seldom the only one, and direct writes leave nothing
-            // in the page cache for the next.
-            let offset = at.offset - at.offset % PREFETCH;
-            file.prefetch(
-                offset.into(),
-                self.durable_from(Location { offset, ..at }).min(PREFETCH).into(),
-            );
+        // Direct writes leave nothing in the page cache, so it is filled for the next reader.
+        let wanted_next = match errand {
+            // A look-up by correlation id is seldom the only one.
+            Errand::LookUp => Some(at.offset - at.offset % PREFETCH),
+            Errand::Delivery if block.len() == *READ_AHEAD.end() => Some(at.offset + PREFETCH),
+            _ => None,
+        };
+        if let Some(offset) = wanted_next {
+            let len = self.durable_from(Location { offset, ..at }).min(PREFETCH);
+            file.prefetch(offset.into(), len.into());
         }
         Ok(self.keep(at, block))
     }

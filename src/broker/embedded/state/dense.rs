@@ -24,10 +24,12 @@ impl<V> Default for DenseMap<V> {
     }
 }
 
-/// As a binary search, but quick at the two ends, where a queue does nearly all its work.
+/// As a binary search, but quick at the two ends, where a queue does nearly all its work, and
+/// among the consecutive positions of a batch.
 fn search<V>(run: &Run<V>, key: Position) -> Result<usize, usize> {
-    match (run.front(), run.back()) {
-        (Some((first, _)), _) if *first == key => Ok(0),
+    let guess = run.front().map_or(0, |(first, _)| key.0.wrapping_sub(first.0) as usize);
+    match (run.get(guess), run.back()) {
+        (Some((found, _)), _) if *found == key => Ok(guess),
         (_, Some((last, _))) if *last < key => Err(run.len()),
         _ => run.binary_search_by_key(&key, |(key, _)| *key),
     }
