@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{Error, Result, call};
+use crate::wire::content;
 use crate::wire::headers::CURSOR;
 
 const UNREADABLE: Error = Error::Foreign(StatusCode::OK.as_u16());
@@ -47,7 +48,7 @@ impl Page {
     pub fn parse(&self) -> Result<Messages<'_>> {
         let Some(json) = &self.json else { return Ok(Messages::default()) };
         // Checked once here, the strings need no check of their own.
-        let json = str::from_utf8(json).map_err(|_| UNREADABLE)?;
+        let json = content::utf8(json).ok_or(UNREADABLE)?;
         serde_json::from_str(json).map_err(|_| UNREADABLE)
     }
 }

@@ -144,9 +144,17 @@ pub fn is_utf16(content_type: Option<&str>, body: &[u8]) -> bool {
     }
 }
 
+/// As `str::from_utf8`, with vector instructions.
+pub fn utf8(bytes: &[u8]) -> Option<&str> {
+    match UTF_8.decode_without_bom_handling_and_without_replacement(bytes)? {
+        Cow::Borrowed(text) => Some(text),
+        Cow::Owned(_) => None,
+    }
+}
+
 /// The body as a string, if it is text that an envelope can carry as one.
 pub fn as_text(message: &Message) -> Option<&str> {
-    let text = str::from_utf8(&message.body).ok()?;
+    let text = utf8(&message.body)?;
     let binary = match message.message_type {
         MessageType::Object => true,
         MessageType::Bytes => text.bytes().fold(false, |any, byte| {

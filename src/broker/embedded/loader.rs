@@ -147,12 +147,14 @@ impl Loader {
                 (messages[done.len()..].to_vec(), self.reader.clone(), pin.clone());
             let from_disk = move || {
                 let _pin = pin;
-                reader.prefetch(rest.iter().filter_map(|stored| match stored.content {
+                let on_disk = |stored: &Stored| match stored.content {
                     Content::Disk(location) => Some(Wanted::new(location, stored.body_len, part)),
                     Content::Memory(_) => None,
-                }));
+                };
+                let wanted: Vec<_> = rest.iter().filter_map(on_disk).collect();
+                let mut fetched = reader.read_all(&wanted, errand);
                 let one = |stored: &Stored| {
-                    let message = read(stored, part, |wanted| Some(reader.read(wanted, errand)))?;
+                    let message = read(stored, part, |_| fetched.next())?;
                     Some(message.map(|message| finish(message, &stored.place)))
                 };
                 rest.iter().filter_map(one).collect::<Vec<_>>()

@@ -103,6 +103,11 @@ async fn write(
     if writer.segment() != segment || batch.vacates() {
         engine.wake_reclaimer.notify_one();
     }
+    let nobody_waits = || engine.run(|shared| Ok(shared.requests_in_batch())) == Ok(0);
+    if batch.size_bound > SMALL_FRAME_BYTES && nobody_waits() {
+        // Freeing this many messages takes a while, so the answers go out first.
+        tokio::task::yield_now().await;
+    }
     batch.clear();
     Ok((writer, batch))
 }

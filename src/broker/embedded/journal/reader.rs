@@ -7,7 +7,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::cache::Cache;
-use super::disk;
+use super::disk::{self, File};
 use super::writer::Written;
 use super::{StorageError, Store, message_codec, segment};
 use crate::broker::embedded::record::Location;
@@ -16,6 +16,7 @@ use crate::message::{Message, Source};
 /// A read that follows on from the last takes twice as much as that did, within these bounds.
 const READ_AHEAD: std::ops::RangeInclusive<usize> = 4 << 10..=1 << 20;
 const MAX_READ_IN_PLACE: usize = 64 << 10;
+const LONG_RUN: u32 = 256 << 10;
 const PREFETCH: u32 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,22 +85,60 @@ impl Reader {
         Some(cut(&block, start, at))
     }
 
+    /// The bytes of each. They are read as the iterator gets to them.
+    pub fn read_all(
+        &self,
+        all: &[Wanted],
+        errand: Errand,
+    ) -> impl Iterator<Item = io::Result<Bytes>> {
+        let runs = all.chunk_by(|before, next| {
+            let gap = next.at.offset.wrapping_sub(before.at.offset + before.at.len) as usize;
+            next.at.segment == before.at.segment && gap <= *READ_AHEAD.start()
+        });
+        self.prefetch(runs.clone().skip(1).map(|run| run[0].at));
+        runs.flat_map(move |run| {
+            let span = if errand == Errand::Delivery { self.read_span(run) } else { None };
+            run.iter().map(move |wanted| match &span {
+                Some(span) => {
+                    let start = (wanted.at.offset - run[0].at.offset) as usize;
+                    Ok(span.slice(start..start + wanted.at.len as usize))
+                }
+                None => self.read(*wanted, errand),
+            })
+        })
+    }
+
     /// Has the disk fetch scattered messages all at once, instead of one by one as they are read.
-    pub fn prefetch(&self, all: impl Iterator<Item = Wanted>) {
-        let mut before = None;
-        let follows_on = |at: Location, before: Location| {
-            let gap = at.offset.wrapping_sub(before.offset + before.len) as usize;
-            at.segment == before.segment && gap <= *READ_AHEAD.start()
-        };
-        let scattered: Vec<_> = (all.map(|wanted| wanted.at))
-            .filter(|at| before.replace(*at).is_some_and(|before| !follows_on(*at, before)))
-            .filter(|at| self.cache.lock().block_with(*at).is_none())
-            .collect();
-        for in_segment in scattered.chunk_by(|a, b| a.segment == b.segment) {
+    fn prefetch(&self, scattered: impl Iterator<Item = Location>) {
+        let missing: Vec<_> = scattered.filter(|at| !self.is_cached(*at)).collect();
+        for in_segment in missing.chunk_by(|a, b| a.segment == b.segment) {
             if let Ok(file) = self.store.disk.open(&segment::name(in_segment[0].segment)) {
                 in_segment.iter().for_each(|at| file.prefetch(at.offset.into(), at.len.into()));
             }
         }
+    }
+
+    fn is_cached(&self, at: Location) -> bool {
+        self.cache.lock().block_with(at).is_some()
+    }
+
+    /// A long and dense run in one read, past the cache, so that no message need be copied out.
+    fn read_span(&self, run: &[Wanted]) -> Option<Bytes> {
+        let (first, last) = (run.first()?.at, run.last()?.at);
+        let (end, wanted) = (last.offset + last.len, run.iter().map(|one| one.at.len).sum::<u32>());
+        let len = end - first.offset;
+        if wanted < LONG_RUN || len / 2 > wanted || self.is_cached(last) {
+            return None;
+        }
+        let file = self.store.disk.open(&segment::name(first.segment)).ok()?;
+        let span = disk::read(&*file, first.offset.into(), len as usize).ok()?;
+        self.fetch_ahead(&*file, Location { offset: end, ..first });
+        Some(span)
+    }
+
+    /// Direct writes leave nothing in the page cache, so this fills it for the next reader.
+    fn fetch_ahead(&self, file: &dyn File, from: Location) {
+        file.prefetch(from.offset.into(), self.durable_from(from).min(PREFETCH).into());
     }
 
     /// A short read that the system's page cache can serve. That is ten times quicker than a trip
@@ -112,7 +151,7 @@ impl Reader {
         file.read_without_waiting(&mut block, at.offset.into()).then(|| self.keep(at, block.into()))
     }
 
-    pub fn read(&self, wanted: Wanted, errand: Errand) -> io::Result<Bytes> {
+    fn read(&self, wanted: Wanted, errand: Errand) -> io::Result<Bytes> {
         if let Some(bytes) = self.cached(wanted) {
             return Ok(bytes);
         }
@@ -124,16 +163,11 @@ impl Reader {
             }
             _ => disk::read(&*file, at.offset.into(), self.block_len(wanted)),
         }?;
-        // Direct writes leave nothing in the page cache, so it is filled for the next reader.
-        let wanted_next = match errand {
+        if errand == Errand::LookUp {
             // A look-up by correlation id is seldom the only one.
-            Errand::LookUp => Some(at.offset - at.offset % PREFETCH),
-            Errand::Delivery if block.len() == *READ_AHEAD.end() => Some(at.offset + PREFETCH),
-            _ => None,
-        };
-        if let Some(offset) = wanted_next {
-            let len = self.durable_from(Location { offset, ..at }).min(PREFETCH);
-            file.prefetch(offset.into(), len.into());
+            self.fetch_ahead(&*file, Location { offset: at.offset - at.offset % PREFETCH, ..at });
+        } else if errand == Errand::Delivery && block.len() == *READ_AHEAD.end() {
+            self.fetch_ahead(&*file, Location { offset: at.offset + block.len() as u32, ..at });
         }
         Ok(self.keep(at, block))
     }
