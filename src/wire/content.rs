@@ -157,12 +157,18 @@ pub fn as_text(message: &Message) -> Option<&str> {
     let text = utf8(&message.body)?;
     let binary = match message.message_type {
         MessageType::Object => true,
-        MessageType::Bytes => text.bytes().fold(false, |any, byte| {
-            any | (byte < 0x20) & (byte != b'\t') & (byte != b'\n') & (byte != b'\r')
-        }),
-        _ => false,
+        MessageType::Bytes => control_characters(text) > 0,
+        // Each would take six bytes in JSON, which no budget allows for.
+        _ => control_characters(text) > 32 + text.len() / 16,
     };
     (!binary && reads_as_utf8(message.content_type.as_deref(), &message.body)).then_some(text)
+}
+
+fn control_characters(text: &str) -> usize {
+    let is_control = |b: &u8| (*b < 0x20) & (*b != b'\t') & (*b != b'\n') & (*b != b'\r');
+    // Counted in bytes, this compiles to vector instructions.
+    let in_piece = |piece: &[u8]| piece.iter().map(|b| u8::from(is_control(b))).sum::<u8>();
+    text.as_bytes().chunks(128).map(|piece| usize::from(in_piece(piece))).sum()
 }
 
 /// The JMS type of a body, once it is found to be valid for that type.
@@ -205,6 +211,20 @@ pub fn classify(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::message::{Address, MessageId, Timestamp};
+
+    #[test]
+    fn text_that_is_largely_control_characters_is_carried_as_bytes() {
+        let is_text = |body: String| {
+            let blank =
+                Message::new(MessageId(1), Address::parse("queue/q").unwrap(), Timestamp(0));
+            as_text(&Message { message_type: MessageType::Text, body: body.into(), ..blank })
+                .is_some()
+        };
+        let body = |controls| "\0".repeat(controls) + &"\r\n\t.".repeat(400)[controls..];
+        assert!(is_text(body(132)) && !is_text(body(133)));
+        assert!(is_text("\u{1b}[31mred\u{1b}[0m".into()));
+    }
 
     #[test]
     fn the_content_type_and_the_body_decide_the_jms_type() {

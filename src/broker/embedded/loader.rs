@@ -79,7 +79,11 @@ impl Loader {
             let _counted = &counted;
             present(message, place)
         };
-        Ok((self.map(messages, Part::Whole, Errand::Delivery, pin, finish).await, memory))
+        let errand = match messages.first().map(|stored| &stored.place.source) {
+            Some(Source::Queue(_)) => Errand::OnlyDelivery,
+            _ => Errand::Delivery,
+        };
+        Ok((self.map(messages, Part::Whole, errand, pin, finish).await, memory))
     }
 
     /// Each message as a receiver sees it.

@@ -31,6 +31,10 @@ pub trait File: Send + Sync {
 pub trait Disk: Send + Sync {
     fn list(&self) -> io::Result<Vec<String>>;
     fn open(&self, name: &str) -> io::Result<Box<dyn File>>;
+    /// As `open`, for reads that are aligned to [`BLOCK`] and need not be cached.
+    fn open_aligned(&self, name: &str) -> io::Result<Box<dyn File>> {
+        self.open(name)
+    }
     fn open_to_overwrite(&self, name: &str) -> io::Result<Box<dyn File>>;
     /// Makes an empty file, in place of any that has the name. If `aligned`, every write to it
     /// will be aligned to [`BLOCK`].
@@ -99,6 +103,14 @@ impl Disk for Directory {
 
     fn open(&self, name: &str) -> io::Result<Box<dyn File>> {
         Ok(Box::new(fs::File::open(self.path.join(name))?))
+    }
+
+    fn open_aligned(&self, name: &str) -> io::Result<Box<dyn File>> {
+        let file = fs::File::open(self.path.join(name))?;
+        if self.direct_io {
+            try_direct_io(&file);
+        }
+        Ok(Box::new(file))
     }
 
     fn open_to_overwrite(&self, name: &str) -> io::Result<Box<dyn File>> {
@@ -196,4 +208,23 @@ pub fn read(file: &dyn File, offset: u64, len: usize) -> io::Result<bytes::Bytes
     let mut buffer = vec![0; len];
     file.read_at(&mut buffer, offset)?;
     Ok(buffer.into())
+}
+
+/// An empty buffer whose end is aligned in memory, and which can take `capacity` more bytes
+/// without moving.
+pub fn aligned_buffer(capacity: usize) -> Vec<u8> {
+    let mut buffer = Vec::<u8>::with_capacity(capacity.next_multiple_of(BLOCK) + BLOCK);
+    buffer.resize(buffer.as_ptr().addr().wrapping_neg() % BLOCK, 0);
+    buffer
+}
+
+/// Reads `len` bytes by way of the whole blocks that hold them.
+pub fn read_aligned(file: &dyn File, offset: u64, len: usize) -> io::Result<bytes::Bytes> {
+    let skipped = (offset % BLOCK as u64) as usize;
+    let blocks_len = (skipped + len).next_multiple_of(BLOCK);
+    let mut buffer = aligned_buffer(blocks_len);
+    let start = buffer.len();
+    buffer.resize(start + blocks_len, 0);
+    file.read_at(&mut buffer[start..], offset - skipped as u64)?;
+    Ok(bytes::Bytes::from(buffer).slice(start + skipped..start + skipped + len))
 }

@@ -29,6 +29,8 @@ pub enum Part {
 /// Why messages are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Errand {
+    /// From a queue, whose messages are seldom read twice, as a topic's are.
+    OnlyDelivery,
     Delivery,
     /// A selector has named one message.
     LookUp,
@@ -97,7 +99,7 @@ impl Reader {
         });
         self.prefetch(runs.clone().skip(1).map(|run| run[0].at));
         runs.flat_map(move |run| {
-            let span = if errand == Errand::Delivery { self.read_span(run) } else { None };
+            let span = if errand == Errand::OnlyDelivery { self.read_span(run) } else { None };
             run.iter().map(move |wanted| match &span {
                 Some(span) => {
                     let start = (wanted.at.offset - run[0].at.offset) as usize;
@@ -122,7 +124,7 @@ impl Reader {
         self.cache.lock().block_with(at).is_some()
     }
 
-    /// A long and dense run in one read, past the cache, so that no message need be copied out.
+    /// A long and dense run in one read, past all caches, so that no message is copied.
     fn read_span(&self, run: &[Wanted]) -> Option<Bytes> {
         let (first, last) = (run.first()?.at, run.last()?.at);
         let (end, wanted) = (last.offset + last.len, run.iter().map(|one| one.at.len).sum::<u32>());
@@ -130,10 +132,8 @@ impl Reader {
         if wanted < LONG_RUN || len / 2 > wanted || self.is_cached(last) {
             return None;
         }
-        let file = self.store.disk.open(&segment::name(first.segment)).ok()?;
-        let span = disk::read(&*file, first.offset.into(), len as usize).ok()?;
-        self.fetch_ahead(&*file, Location { offset: end, ..first });
-        Some(span)
+        let file = self.store.disk.open_aligned(&segment::name(first.segment)).ok()?;
+        disk::read_aligned(&*file, first.offset.into(), len as usize).ok()
     }
 
     /// Direct writes leave nothing in the page cache, so this fills it for the next reader.
@@ -166,7 +166,7 @@ impl Reader {
         if errand == Errand::LookUp {
             // A look-up by correlation id is seldom the only one.
             self.fetch_ahead(&*file, Location { offset: at.offset - at.offset % PREFETCH, ..at });
-        } else if errand == Errand::Delivery && block.len() == *READ_AHEAD.end() {
+        } else if errand != Errand::Scan && block.len() == *READ_AHEAD.end() {
             self.fetch_ahead(&*file, Location { offset: at.offset + block.len() as u32, ..at });
         }
         Ok(self.keep(at, block))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::codec::Encoder;
-use super::disk::{BLOCK, File};
+use super::disk::{BLOCK, File, aligned_buffer};
 use super::segment::{self, FIRST_FRAME, FRAME_HEADER_LEN, Header};
 use super::store::{Store, is_out_of_space};
 use crate::broker::embedded::record::{Location, Record};
@@ -46,14 +46,6 @@ pub struct Writer {
     len: u64,
     /// Whether a write has failed. What it left must be cut off before anything is answered.
     spoiled: bool,
-}
-
-/// An empty buffer whose end is aligned in memory, and which can take `capacity` more bytes
-/// without moving.
-fn aligned_buffer(capacity: usize) -> Vec<u8> {
-    let mut buffer = Vec::<u8>::with_capacity(capacity.next_multiple_of(BLOCK) + BLOCK);
-    buffer.resize(buffer.as_ptr().addr().wrapping_neg() % BLOCK, 0);
-    buffer
 }
 
 impl Writer {
