@@ -22,27 +22,28 @@ const SERVLET_WARM_UP: Duration = Duration::from_secs(20);
 pub const ARTEMIS: Row = Row {
     name: "provider-artemis",
     method: "one broker serves both in turn, after a round that warms the JVMs up. Each sends \
-             persistent messages, one at a time on each connection, and then receives them all. Java \
+             persistent messages, one at a time on each of 64 connections, and then receives them all. Java \
              has a prefetch of 1 and waits for each ack; HTTP clients lease, and give `ack` with \
              their next receive. The gateway's figures include its clients' share of the cores. \
              ActiveMQ's REST servlet (6.1.8) runs inside a second ActiveMQ with a 4 GB heap, and \
              each of its connections keeps a session; it is warmed up for 20 s more.",
-    run: |bench| Box::pin(compare(bench, "artemis")),
+    run: |bench| Box::pin(compare(bench, "Artemis")),
 };
 
 pub const ACTIVEMQ: Row = Row {
     name: "provider-activemq",
     method: "as `provider-artemis`, on ActiveMQ Classic.",
-    run: |bench| Box::pin(compare(bench, "activemq")),
+    run: |bench| Box::pin(compare(bench, "ActiveMQ")),
 };
 
 pub const RABBITMQ: Row = Row {
     name: "provider-rabbitmq",
     method: "as `provider-artemis`, on a quorum queue of one RabbitMQ node, with no Java client.",
-    run: |bench| Box::pin(compare(bench, "rabbitmq")),
+    run: |bench| Box::pin(compare(bench, "RabbitMQ")),
 };
 
-async fn compare(bench: &Bench, broker: &str) -> Result<Vec<Line>> {
+async fn compare(bench: &Bench, name: &str) -> Result<Vec<Line>> {
+    let broker = &name.to_lowercase();
     let body = filler(KIB);
     let (provider, url) = Provider::start(bench, broker).await?;
     let java = (broker != "rabbitmq").then(|| provider.java_client(CONNECTIONS, &body));
@@ -75,13 +76,12 @@ async fn compare(bench: &Bench, broker: &str) -> Result<Vec<Line>> {
     }
     let [sends, java_sends, posts, receives, java_receives] =
         std::array::from_fn(|kind| median(rounds[1..].iter().map(|rates| rates[kind]).collect()));
-    let line = |what, figure| {
-        Line::new(format!("{what} 1 KiB, {CONNECTIONS} connections"), figure, "msg/s")
-    };
+    let line = |what, figure| Line::new(format!("{what} 1 KiB on {name}"), figure, "msg/s");
     let beside_java = |line: Line, java| {
-        line.against(("the broker's Java client", java)).must(AtLeast(0.7)).aim(AtLeast(0.9))
+        line.against_peer(("the broker's Java client", java)).must(AtLeast(0.7)).aim(AtLeast(0.9))
     };
-    let beside_rest = line("send", sends).against(("ActiveMQ's REST", posts)).must(AtLeast(5.0));
+    let beside_rest =
+        line("send", sends).against_peer(("ActiveMQ's REST", posts)).must(AtLeast(5.0));
     let (send, lease) = (line("send", sends), line("lease and ack", receives));
     Ok(match java {
         Some(_) => {
