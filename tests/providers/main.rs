@@ -5,6 +5,7 @@ mod crowds;
 mod failover;
 mod foreign;
 mod java;
+mod limits;
 mod outages;
 mod provider;
 mod reserved;

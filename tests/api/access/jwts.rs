@@ -23,12 +23,12 @@ fn show(gateway: &Gateway, jwt: &str) -> Request {
 #[tokio::test]
 async fn a_jwt_that_is_wrong_in_any_way_is_refused() {
     let gateway = start("").await;
-    show(&gateway, &shared(json!({ "aud": ["other", "jmsgate"], "nbf": now() + 5 }))).await.ok();
+    show(&gateway, &shared(json!({ "aud": ["other", "jmsgate"], "nbf": now() + 60 }))).await.ok();
     let valid = claims(json!({}));
     for (jwt, why) in [
         (shared(json!({ "exp": now() - 1 })), "expired"),
         (shared(json!({ "exp": null })), "no exp"),
-        (shared(json!({ "nbf": now() + 3000 })), "not valid yet"),
+        (shared(json!({ "nbf": now() + 75 })), "not valid yet"),
         (shared(json!({ "aud": "other" })), "audience"),
         (shared(json!({ "aud": null })), "audience"),
         (shared(json!({ "iss": "other" })), "issuer"),
