@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use crate::wire::Limits;
 
 /// Enough that the wait for a sync is a small part of each request.
-const RUN_BYTES: usize = 2 << 20;
+const RUN_BYTES: usize = 4 << 20;
 const PIECE_BYTES: usize = 256 << 10;
 
 /// Whole lines, with their endings. Empty ones count.
