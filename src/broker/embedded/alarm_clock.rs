@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::engine::Engine;
+use super::job::STEP;
 use super::reclaim::keep_pace;
 use crate::error::Result;
 
@@ -13,6 +14,10 @@ const MAX_WALL_SLEEP_MS: u64 = 60_000;
 /// Runs until the broker stops.
 pub async fn run(engine: Arc<Engine>) -> Result<()> {
     loop {
+        // This frees space and writes nothing, so on a full disk it goes first and does not wait.
+        while engine.store.is_full() && engine.run(|shared| Ok(shared.state.clear_remains(STEP)))? {
+            tokio::task::yield_now().await;
+        }
         keep_pace(&engine).await?;
         let due = engine.run(|shared| {
             shared.state.catch_up();

@@ -14,15 +14,15 @@ use crate::message::Timestamp;
 /// Up to this size, a write takes hardly longer than that of one block.
 pub const SMALL_FRAME_BYTES: usize = 256 << 10;
 
-pub type Job = Box<dyn FnOnce() + Send>;
+pub type Work = Box<dyn FnOnce() + Send>;
 
 pub trait System: Send + Sync {
     fn wall_clock(&self) -> Timestamp;
-    /// Runs `job` where it may block.
-    fn spawn_blocking(&self, job: Job);
-    /// Runs a job that writes a small frame and syncs it.
-    fn spawn_sync(self: Arc<Self>, job: Job) {
-        self.spawn_blocking(job);
+    /// Runs `work` where it may block.
+    fn spawn_blocking(&self, work: Work);
+    /// Runs work that writes a small frame and syncs it, or finds the frame empty.
+    fn spawn_sync(self: Arc<Self>, _is_empty: bool, work: Work) {
+        self.spawn_blocking(work);
     }
 }
 
@@ -52,16 +52,18 @@ impl System for RealSystem {
         Timestamp::now()
     }
 
-    fn spawn_blocking(&self, job: Job) {
-        tokio::task::spawn_blocking(job);
+    fn spawn_blocking(&self, work: Work) {
+        tokio::task::spawn_blocking(work);
     }
 
-    fn spawn_sync(self: Arc<Self>, job: Job) {
+    fn spawn_sync(self: Arc<Self>, is_empty: bool, work: Work) {
         let trust = self.trust_in_disk.load(Relaxed);
         let timed = move || {
             let started = Instant::now();
-            job();
-            self.trust_in_disk.store(revise_trust(trust, started.elapsed()), Relaxed);
+            work();
+            if !is_empty {
+                self.trust_in_disk.store(revise_trust(trust, started.elapsed()), Relaxed);
+            }
         };
         if trust >= TRUSTED { timed() } else { drop(tokio::task::spawn_blocking(timed)) }
     }
@@ -82,33 +84,33 @@ impl Host {
         Now { wall: self.system.wall_clock(), steady: self.started.elapsed().as_millis() as u64 }
     }
 
-    /// The result of a job that blocks. It fails only if the process is on its way out.
+    /// The result of work that blocks. It fails only if the process is on its way out.
     pub async fn offload<T: Send + 'static>(
         &self,
-        job: impl FnOnce() -> T + Send + 'static,
+        work: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<T> {
-        result_of(job, |job| self.system.spawn_blocking(job)).await
+        result_of(work, |work| self.system.spawn_blocking(work)).await
     }
 
-    /// As [`Host::offload`], for a job that writes `bytes` and syncs them.
+    /// As [`Host::offload`], for work that writes `bytes` and syncs them.
     pub async fn sync<T: Send + 'static>(
         &self,
         bytes: usize,
-        job: impl FnOnce() -> T + Send + 'static,
+        work: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<T> {
         if bytes > SMALL_FRAME_BYTES {
-            return self.offload(job).await;
+            return self.offload(work).await;
         }
-        result_of(job, |job| self.system.clone().spawn_sync(job)).await
+        result_of(work, |work| self.system.clone().spawn_sync(bytes == 0, work)).await
     }
 }
 
 async fn result_of<T: Send + 'static>(
-    job: impl FnOnce() -> T + Send + 'static,
-    spawn: impl FnOnce(Job),
+    work: impl FnOnce() -> T + Send + 'static,
+    spawn: impl FnOnce(Work),
 ) -> io::Result<T> {
     let (sender, result) = oneshot::channel();
-    spawn(Box::new(move || drop(sender.send(job()))));
+    spawn(Box::new(move || drop(sender.send(work()))));
     result.await.map_err(|_| io::Error::other("the work was cancelled"))
 }
 
@@ -124,6 +126,9 @@ mod tests {
     #[test]
     fn only_a_disk_that_is_quick_nearly_always_syncs_in_place() {
         assert!(is_trusted(&[90, 90, 90, 500]));
+        let system = Arc::new(RealSystem { trust_in_disk: TRUSTED.into() });
+        system.clone().spawn_sync(true, Box::new(|| ()));
+        assert_eq!(system.trust_in_disk.load(Relaxed), TRUSTED, "an empty frame proves nothing");
         assert!(!is_trusted(&[500]) && !is_trusted(&[90, 500]) && !is_trusted(&[5000, 90, 90, 90]));
     }
 }

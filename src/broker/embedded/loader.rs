@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::host::Host;
 use super::journal::{Errand, Part, Reader, StorageError, Wanted};
@@ -32,7 +33,7 @@ pub type Pin = Arc<oneshot::Sender<()>>;
 pub struct Loader {
     host: Host,
     pub reader: Arc<Reader>,
-    turns: [Mutex<()>; TURNS],
+    turns: [Arc<Mutex<()>>; TURNS],
     /// In KiB.
     outgoing: Arc<Semaphore>,
     outgoing_limit: u32,
@@ -80,7 +81,7 @@ impl Loader {
             present(message, place)
         };
         let errand = match messages.first().map(|stored| &stored.place.source) {
-            Some(Source::Queue(_)) => Errand::OnlyDelivery,
+            Some(Source::Queue(_)) => Errand::ReadOnce,
             _ => Errand::Delivery,
         };
         Ok((self.map(messages, Part::Whole, errand, pin, finish).await, memory))
@@ -131,50 +132,49 @@ impl Loader {
         finish: impl Fn(Arc<Message>, &Place) -> T + Send + 'static,
     ) -> Vec<Result<T>> {
         let mut done = Vec::with_capacity(messages.len());
-        let (alone, mut turn) = (messages.len() == 1, None);
-        let is_quick =
-            messages.iter().map(|stored| effort(stored, part)).sum::<usize>() <= QUICK_BYTES;
-        while let Some(stored) = messages.get(done.len()) {
+        if messages.iter().map(|stored| effort(stored, part)).sum::<usize>() <= QUICK_BYTES {
             let at_hand = |wanted| {
-                let in_page_cache = || alone.then(|| self.reader.read_without_waiting(wanted))?;
+                let in_page_cache =
+                    || (messages.len() == 1).then(|| self.reader.read_without_waiting(wanted))?;
                 self.reader.cached(wanted).or_else(in_page_cache).map(Ok)
             };
-            match is_quick.then(|| read(stored, part, at_hand)).flatten() {
-                Some(message) => done.push(message.map(|message| finish(message, &stored.place))),
-                None if turn.is_some() => break,
-                // Whoever had the turn may have brought these very bytes.
-                None => turn = Some(self.turn_for(stored).lock().await),
-            }
+            done.extend(messages.iter().map_while(|stored| {
+                Some(read(stored, part, at_hand)?.map(|message| finish(message, &stored.place)))
+            }));
         }
-        if done.len() < messages.len() {
-            let (rest, reader, pin) =
-                (messages[done.len()..].to_vec(), self.reader.clone(), pin.clone());
-            let from_disk = move || {
-                let _pin = pin;
-                let on_disk = |stored: &Stored| match stored.content {
-                    Content::Disk(location) => Some(Wanted::new(location, stored.body_len, part)),
-                    Content::Memory(_) => None,
-                };
-                let wanted: Vec<_> = rest.iter().filter_map(on_disk).collect();
-                let mut fetched = reader.read_all(&wanted, errand);
-                let one = |stored: &Stored| {
-                    let message = read(stored, part, |_| fetched.next())?;
-                    Some(message.map(|message| finish(message, &stored.place)))
-                };
-                rest.iter().filter_map(one).collect::<Vec<_>>()
+        let rest = messages[done.len()..].to_vec();
+        let Some(turn) = rest.first().map(|first| self.turn_for(first)) else { return done };
+        let (host, reader, pin) = (self.host.clone(), self.reader.clone(), pin.clone());
+        let from_disk = move || {
+            let _pin = pin;
+            let on_disk = |stored: &Stored| match stored.content {
+                Content::Disk(location) => Some(Wanted::new(location, stored.body_len, part)),
+                Content::Memory(_) => None,
             };
-            done.extend(Box::pin(self.host.offload(from_disk)).await.unwrap_or_default());
-            done.resize_with(messages.len(), || {
-                Err(Kind::ShuttingDown.because("the broker has stopped; retry later"))
-            });
-        }
+            let wanted: Vec<_> = rest.iter().filter_map(on_disk).collect();
+            let mut fetched = reader.read_all(&wanted, errand);
+            let one = |stored: &Stored| {
+                let message = read(stored, part, |_| fetched.next())?;
+                Some(message.map(|message| finish(message, &stored.place)))
+            };
+            rest.iter().filter_map(one).collect::<Vec<_>>()
+        };
+        // A task of its own, since a stream whose reader has stalled would sit on its turn.
+        let reading = AbortOnDropHandle::new(tokio::spawn(async move {
+            let _turn = turn.lock().await;
+            host.offload(from_disk).await
+        }));
+        done.extend(reading.await.into_iter().flatten().flatten());
+        done.resize_with(messages.len(), || {
+            Err(Kind::ShuttingDown.because("the broker has stopped; retry later"))
+        });
         done
     }
 
-    fn turn_for(&self, stored: &Stored) -> &Mutex<()> {
+    fn turn_for(&self, stored: &Stored) -> Arc<Mutex<()>> {
         match stored.content {
-            Content::Disk(location) => &self.turns[location.segment as usize % TURNS],
-            Content::Memory(_) => &self.turns[0],
+            Content::Disk(location) => self.turns[location.segment as usize % TURNS].clone(),
+            Content::Memory(_) => self.turns[0].clone(),
         }
     }
 }

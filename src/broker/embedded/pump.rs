@@ -103,8 +103,8 @@ async fn write(
     if writer.segment() != segment || batch.vacates() {
         engine.wake_reclaimer.notify_one();
     }
-    let nobody_waits = || engine.run(|shared| Ok(shared.requests_in_batch())) == Ok(0);
-    if batch.size_bound > SMALL_FRAME_BYTES && nobody_waits() {
+    let next_batch_can_wait = || engine.run(|shared| Ok(shared.requests_in_batch())) == Ok(0);
+    if batch.size_bound > SMALL_FRAME_BYTES && next_batch_can_wait() {
         // Freeing this many messages takes a while, so the answers go out first.
         tokio::task::yield_now().await;
     }
@@ -117,7 +117,7 @@ async fn append(
     mut writer: Writer,
     batch: Batch,
 ) -> Result<(Writer, Batch, Result<Vec<Location>, WriteError>)> {
-    let reader = engine.loader.reader.clone();
+    let (reader, is_empty) = (engine.loader.reader.clone(), batch.records.is_empty());
     let task = engine.host.sync(batch.size_bound, move || {
         let written = writer.append(&batch.records, batch.size_bound);
         let locations =
@@ -126,7 +126,9 @@ async fn append(
     });
     let began = Instant::now();
     let appended = task.await;
-    engine.syncs.record(began.elapsed());
+    if !is_empty {
+        engine.syncs.record(began.elapsed());
+    }
     appended.map_err(|error| fail(engine, None, &error))
 }
 

@@ -31,8 +31,10 @@ pub async fn keep_pace(engine: &Engine) -> Result<()> {
     let store = &engine.store;
     let wait = async || {
         engine.run_durably(|_| Ok(())).await?;
-        if store.available().is_ok_and(|bytes| bytes < WORKING_ROOM * store.segment_bytes) {
-            let _ = tokio::time::timeout(MAX_WAIT_FOR_ROUND, engine.round_ended.notified()).await;
+        let round_ended = engine.round_ended.notified();
+        let is_low = |bytes| bytes < WORKING_ROOM * store.segment_bytes;
+        if store.is_full() && store.available().is_ok_and(is_low) {
+            let _ = tokio::time::timeout(MAX_WAIT_FOR_ROUND, round_ended).await;
         }
         Ok(())
     };

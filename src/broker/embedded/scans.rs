@@ -83,7 +83,12 @@ impl Engine {
         }
         let (mut job, mut count) = (Job::new(self), 0);
         let swept = self.take_all(&mut job, &sweep, &mut count).await;
-        job.sync().await?;
+        job.sync().await.map_err(|error| match count {
+            0 => error,
+            _ => {
+                Kind::OutcomeUnknown.because(format!("{error}; up to {count} messages were taken"))
+            }
+        })?;
         swept.map(|()| count).map_err(|error| match count {
             0 => error,
             _ => error.kind.because(format!("{error} (stopped after {count} messages)")),

@@ -29,8 +29,8 @@ pub enum Part {
 /// Why messages are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Errand {
-    /// From a queue, whose messages are seldom read twice, as a topic's are.
-    OnlyDelivery,
+    /// As `Delivery`, from a queue: no other subscription will want the same bytes.
+    ReadOnce,
     Delivery,
     /// A selector has named one message.
     LookUp,
@@ -99,7 +99,7 @@ impl Reader {
         });
         self.prefetch(runs.clone().skip(1).map(|run| run[0].at));
         runs.flat_map(move |run| {
-            let span = if errand == Errand::OnlyDelivery { self.read_span(run) } else { None };
+            let span = if errand == Errand::ReadOnce { self.read_span(run) } else { None };
             run.iter().map(move |wanted| match &span {
                 Some(span) => {
                     let start = (wanted.at.offset - run[0].at.offset) as usize;
@@ -129,7 +129,7 @@ impl Reader {
         let (first, last) = (run.first()?.at, run.last()?.at);
         let (end, wanted) = (last.offset + last.len, run.iter().map(|one| one.at.len).sum::<u32>());
         let len = end - first.offset;
-        if wanted < LONG_RUN || len / 2 > wanted || self.is_cached(last) {
+        if wanted < LONG_RUN || len - wanted > wanted / 4 || self.is_cached(last) {
             return None;
         }
         let file = self.store.disk.open_aligned(&segment::name(first.segment)).ok()?;

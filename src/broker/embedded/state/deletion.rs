@@ -66,14 +66,15 @@ impl State {
         Some(source)
     }
 
-    /// Drops some more of the messages of a destination that was deleted.
-    pub(super) fn clear_remains(&mut self, at_most: usize) {
-        let Some(old) = self.remains.last_mut() else { return };
+    /// Drops some more of the messages of a destination that was deleted. False if there are none.
+    pub fn clear_remains(&mut self, at_most: usize) -> bool {
+        let Some(old) = self.remains.last_mut() else { return false };
         old.drop_messages(&mut self.ledger, at_most);
         if old.backlog.len() == 0 {
             self.remains.pop();
             self.ledger.effects.push(Effect::Vacated);
         }
+        true
     }
 
     pub(super) fn forget_if_unawaited(&mut self, id: QueueId) {

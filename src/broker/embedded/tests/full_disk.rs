@@ -101,6 +101,21 @@ fn emptying_a_queue_at_full_speed_behind_a_backlog_does_not_use_up_the_reserve()
 }
 
 #[test]
+fn deleting_a_long_queue_gives_its_space_back_without_waiting_for_room() {
+    let mut world = World::new(0);
+    world.disk.leave_free(3 << 20);
+    let disk = world.disk.clone();
+    let life = async |broker: Arc<Embedded>| {
+        assert!(fill(&broker, message("queue/q", 20)).await > 20_000);
+        disk.leave_free(100 << 10);
+        broker.delete(&queue("q"), true).await.unwrap();
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        send(&broker, "queue/q", 1).await
+    };
+    assert_eq!(world.live(life).unwrap(), Ok(()));
+}
+
+#[test]
 fn a_message_that_there_is_no_room_to_carry_forward_stays_where_it_is() {
     let mut world = World::new(0);
     world.disk.leave_free(1500 << 10);

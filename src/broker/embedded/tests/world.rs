@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::broker::embedded::host::{Host, Job, System};
+use crate::broker::embedded::host::{Host, System, Work};
 use crate::broker::embedded::journal::SimulatedDisk;
 use crate::broker::embedded::{Config, Embedded, StorageError};
 use crate::broker::{Browse, Receive};
@@ -25,12 +25,12 @@ impl System for SimulatedSystem {
         self.booted + self.started.elapsed()
     }
 
-    /// A job takes a random while, so that other tasks get in before it in every order.
-    fn spawn_blocking(&self, job: Job) {
+    /// Work takes a random while, so that other tasks get in before it in every order.
+    fn spawn_blocking(&self, work: Work) {
         let pause = Duration::from_millis(self.random.lock().u64(..8));
         tokio::spawn(async move {
             tokio::time::sleep(pause).await;
-            job();
+            work();
         });
     }
 }
