@@ -170,6 +170,10 @@ async fn an_http_responder_answers_a_queue_requestor_and_a_topic_requestor() {
         let request = at.lease().await.carries("question");
         assert!(request.header("JMS-Reply-To").starts_with("inbox/"), "{request:?}");
         gateway.reply(&request, "answer").await.ok();
+        // With no pause, so that a send is likely to meet the very end of the reply address.
+        let late = gateway.at(request.header("JMS-Reply-To")).send("late");
+        let sending = async { while late.clone().await.status == 200 {} };
+        timeout(PATIENCE, sending).await.expect("the reply address ends");
         let [id, reply, correlation] = [java.line().await, java.line().await, java.line().await];
         assert_eq!((reply.as_str(), correlation), ("answer", id));
         gateway.until_gone(&request.header("JMS-Reply-To")).await;

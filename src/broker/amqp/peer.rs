@@ -145,7 +145,7 @@ impl Peer {
         let is_temporary =
             inbox.kind.is_temporary() || self.dialect.own_use(inbox.kind, &inbox.address).is_some();
         let is_doubtful = is_temporary && self.dialect.product == Product::Artemis;
-        if is_doubtful && management::artemis::lacks_address(self, &inbox.address).await {
+        if is_doubtful && management::artemis::has_ended(self, inbox).await {
             return Err(inbox_gone());
         }
         self.kept_sender(inbox).await.map_err(|error| {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Pair;
 use crate::broker::amqp::dialect::{
-    artemis_subscription, artemis_subscription_queue, from_artemis_filter,
+    Node, artemis_subscription, artemis_subscription_queue, from_artemis_filter,
 };
 use crate::broker::amqp::mapping::codec::Item;
 use crate::broker::amqp::mapping::sections::{Sections, VALUE, find};
@@ -70,10 +70,13 @@ fn queue_name(source: &Source) -> String {
     }
 }
 
-/// False too if we may not ask.
-pub async fn lacks_address(peer: &Peer, address: &str) -> bool {
-    let answer = call(peer, &format!("address.{address}"), "getAddress", json!([])).await;
-    answer.is_err_and(|error| error.kind == Kind::NotFound)
+/// Whether a reply address has ended. False too if we may not ask.
+pub async fn has_ended(peer: &Peer, node: &Node) -> bool {
+    match call(peer, &format!("address.{}", node.address), "isTemporary", json!([])).await {
+        // A send that meets the end of a temporary address creates a lasting one in its place.
+        Ok(is_temporary) => node.kind.is_temporary() && is_temporary == false,
+        Err(error) => error.kind == Kind::NotFound,
+    }
 }
 
 /// Whether a subscription has a queue of this name. If we may not ask, only ours are known.
