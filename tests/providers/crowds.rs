@@ -1,4 +1,4 @@
-//! Many workers at once. On ActiveMQ, their leases spread over several connections.
+//! Many workers at once.
 
 use std::collections::BTreeSet;
 

@@ -26,7 +26,7 @@ impl Shared {
             (Source::Subscription(..), _) => {
                 let own = selector.clone();
                 let check = move |state: &mut State| state.check_selector(own.as_ref());
-                self.ask_feed(source, selector.as_ref(), 0, check).await?.1?;
+                self.ask_feed(source, selector.as_ref(), check).await?.1?;
                 if !peer.dialect.has("describe") {
                     return Ok(self.as_held(source).await);
                 }

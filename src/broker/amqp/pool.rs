@@ -201,7 +201,7 @@ impl Pool {
     }
 
     /// A lane's connection. None for the first lane, or if the broker accepts no more.
-    pub async fn further(&self, lane: usize) -> Option<Arc<Peer>> {
+    async fn further(&self, lane: usize) -> Option<Arc<Peer>> {
         let mut peer = self.lanes().get(lane).filter(|_| lane > 0)?.peer.lock().await;
         if peer.as_ref().is_none_or(|peer| !peer.connection.is_open()) {
             *peer = self.dial(None).await.ok();

@@ -62,8 +62,8 @@ impl Shared {
             let (peer, ack) = reserved?;
             if !Arc::ptr_eq(holder.get_or_insert_with(|| peer.clone()), &peer) {
                 return Err(Kind::UnsupportedByBroker.because(
-                    "these messages came over different connections to the broker, so they cannot \
-                     share a transaction; lease them with one receive, or acknowledge them apart",
+                    "on this broker a subscription's receipts cannot share a transaction with \
+                     others; acknowledge them apart",
                 ));
             }
             acks.push(ack);

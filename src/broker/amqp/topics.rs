@@ -88,7 +88,7 @@ impl Shared {
             Tap::attach(peer.clone(), Source::Inbox(id.clone()), None, terminus).await?;
         peer.route_inbox(node.clone(), Arc::downgrade(&creator));
         let tap = Tap { _creator: Some(creator), ..tap };
-        let key = Key::new(&tap.source, None, 0);
+        let key = Key::new(&tap.source, None);
         let feed = self.feed(key, Origin::Inbox(Box::new((tap, events))));
         Ok(Temporary { id, guard: Box::new(Inbox { feed, peer, node }) })
     }

@@ -54,10 +54,7 @@ impl Origin {
             Source::Subscription(topics, name) => {
                 Tap::subscription(shared, main, topics, name, selector, true).await
             }
-            queue => {
-                let peer = shared.pool.further(key.lane).await.unwrap_or(main);
-                Tap::queue(peer, queue.clone(), selector).await
-            }
+            queue => Tap::queue(main, queue.clone(), selector).await,
         }
     }
 }

@@ -85,10 +85,7 @@ impl State {
         self.held.insert(serial, held);
         if let Some(group) = group {
             self.groups.entry(group).or_default().push_back(serial);
-            // The broker ties a group to one link, which then has to be the one that is asked.
-            if !std::mem::replace(&mut self.has_seen_groups, true) {
-                self.feed.shared.confine(&self.tap.source);
-            }
+            self.has_seen_groups = true;
         }
         self.put(serial, Hold::Parked, None);
         if is_stray {

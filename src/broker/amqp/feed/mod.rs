@@ -12,7 +12,7 @@ mod state;
 mod waiting;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
 use tokio::sync::{SetOnce, mpsc, oneshot};
@@ -22,11 +22,10 @@ pub use attach::{Origin, Tap, filtered, temporary};
 pub use holding::History;
 pub use state::State;
 
+use super::Shared;
 use super::mapping::inbox_gone;
 use super::protocol::unavailable;
-use super::recent::Recent;
 use super::seal::{Purpose, Seal};
-use super::{REMEMBERED, Shared};
 use crate::broker::{Custodian, Receipt};
 use crate::error::{Error, Result};
 use crate::message::Source;
@@ -68,39 +67,25 @@ type Command = Box<dyn FnOnce(&mut State) + Send>;
 pub struct Key {
     source: Source,
     selector: Option<Selector>,
-    /// Which of the pool's connections it is on. The main one is 0.
-    lane: usize,
 }
 
 impl Key {
     /// Only a queue has a link for each selector.
-    pub fn new(source: &Source, selector: Option<&Selector>, lane: usize) -> Self {
+    pub fn new(source: &Source, selector: Option<&Selector>) -> Self {
         let selector = selector.filter(|_| matches!(source, Source::Queue(_))).cloned();
-        Self { source: source.clone(), selector, lane }
+        Self { source: source.clone(), selector }
     }
 }
 
+#[derive(Default)]
 pub struct Feeds {
     by_key: HashMap<Key, Arc<Feed>>,
     pub by_number: HashMap<u64, Arc<Feed>>,
-    /// The queues whose leases stay on the main connection.
-    confined: Recent<Source, ()>,
-}
-
-impl Default for Feeds {
-    fn default() -> Self {
-        let (by_key, by_number) = Default::default();
-        Self { by_key, by_number, confined: Recent::new(REMEMBERED) }
-    }
 }
 
 pub struct Feed {
     key: Key,
     number: u64,
-    /// How many of its messages are being acknowledged.
-    acks: AtomicUsize,
-    /// How many receives it has left to further feeds.
-    turns: AtomicUsize,
     shared: Arc<Shared>,
     /// As long as the requests in flight, each of which adds a few.
     commands: mpsc::UnboundedSender<Command>,
@@ -187,8 +172,8 @@ impl Shared {
         }
         let (commands, inbox) = mpsc::unbounded_channel();
         let (number, shared) = (next_number(), self.clone());
-        let (acks, turns, end) = Default::default();
-        let feed = Arc::new(Feed { key, number, acks, turns, shared, commands, end });
+        let end = SetOnce::new();
+        let feed = Arc::new(Feed { key, number, shared, commands, end });
         feeds.by_key.insert(feed.key.clone(), feed.clone());
         feeds.by_number.insert(number, feed.clone());
         let this = feed.clone();
@@ -217,11 +202,10 @@ impl Shared {
         self: &Arc<Self>,
         source: &Source,
         selector: Option<&Selector>,
-        lane: usize,
         question: impl FnOnce(&mut State) -> T + Clone + Send + 'static,
     ) -> Result<(Arc<Feed>, T)> {
         for _ in 0..8 {
-            let key = Key::new(source, selector, lane);
+            let key = Key::new(source, selector);
             let feed = match source {
                 Source::Inbox(_) => {
                     self.feeds.lock().by_key.get(&key).cloned().ok_or_else(inbox_gone)?

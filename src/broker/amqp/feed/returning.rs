@@ -4,7 +4,6 @@
 //! So we never reject, we count attempts ourselves, and a dead letter is a copy that is sent
 //! before the original is acknowledged.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fe2o3_amqp::types::messaging::{Accepted, DeliveryState, Modified, Released};
@@ -151,9 +150,7 @@ impl State {
         let &Held { hold, alarm, arrival: Arrival { id, .. }, .. } = self.held.get(&serial)?;
         self.put(serial, Hold::Reserved, None);
         let feed = self.feed.clone();
-        feed.acks.fetch_add(1, Relaxed);
         let report = move |verdict| {
-            feed.acks.fetch_sub(1, Relaxed);
             feed.tell(move |state| match verdict {
                 Verdict::Untouched => state.put(serial, hold, alarm),
                 _ => drop(state.remove(serial, verdict == Verdict::Gone)),
