@@ -132,7 +132,9 @@ impl Loader {
         finish: impl Fn(Arc<Message>, &Place) -> T + Send + 'static,
     ) -> Vec<Result<T>> {
         let mut done = Vec::with_capacity(messages.len());
-        if messages.iter().map(|stored| effort(stored, part)).sum::<usize>() <= QUICK_BYTES {
+        let is_quick =
+            messages.iter().map(|stored| effort(stored, part)).sum::<usize>() <= QUICK_BYTES;
+        if is_quick {
             let at_hand = |wanted| {
                 let in_page_cache =
                     || (messages.len() == 1).then(|| self.reader.read_without_waiting(wanted))?;
@@ -145,13 +147,17 @@ impl Loader {
         let rest = messages[done.len()..].to_vec();
         let Some(turn) = rest.first().map(|first| self.turn_for(first)) else { return done };
         let (host, reader, pin) = (self.host.clone(), self.reader.clone(), pin.clone());
+        let on_disk = |stored: &Stored| match stored.content {
+            Content::Disk(location) => Some(Wanted::new(location, stored.body_len, part)),
+            Content::Memory(_) => None,
+        };
+        let wanted: Arc<[_]> = rest.iter().filter_map(on_disk).collect();
+        let is_at_hand = {
+            let (reader, wanted) = (reader.clone(), wanted.clone());
+            move || is_quick && reader.has_all(&wanted)
+        };
         let from_disk = move || {
             let _pin = pin;
-            let on_disk = |stored: &Stored| match stored.content {
-                Content::Disk(location) => Some(Wanted::new(location, stored.body_len, part)),
-                Content::Memory(_) => None,
-            };
-            let wanted: Vec<_> = rest.iter().filter_map(on_disk).collect();
             let mut fetched = reader.read_all(&wanted, errand);
             let one = |stored: &Stored| {
                 let message = read(stored, part, |_| fetched.next())?;
@@ -162,7 +168,8 @@ impl Loader {
         // A task of its own, since a stream whose reader has stalled would sit on its turn.
         let reading = AbortOnDropHandle::new(tokio::spawn(async move {
             let _turn = turn.lock().await;
-            host.offload(from_disk).await
+            // Whoever had the turn before may have brought these very bytes.
+            if is_at_hand() { Ok(from_disk()) } else { host.offload(from_disk).await }
         }));
         done.extend(reading.await.into_iter().flatten().flatten());
         done.resize_with(messages.len(), || {

@@ -120,6 +120,10 @@ impl Reader {
         }
     }
 
+    pub fn has_all(&self, all: &[Wanted]) -> bool {
+        all.iter().all(|wanted| self.is_cached(wanted.at))
+    }
+
     fn is_cached(&self, at: Location) -> bool {
         self.cache.lock().block_with(at).is_some()
     }
