@@ -1,8 +1,7 @@
 //! The connections to the broker, and how they come back.
 //!
 //! One connection carries receives, transactions and inboxes, which a broker ties to the
-//! connection that began them. Where the dialect gains from it, plain sends and the leases of a
-//! busy queue spread over more.
+//! connection that began them. Where the dialect gains from it, plain sends spread over more.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -212,7 +211,7 @@ impl Pool {
     async fn close_idle(&self, main: &Peer) {
         main.close_idle_senders(IDLE);
         for lane in self.lanes() {
-            // A send or a feed that uses the connection holds it too.
+            // A send that uses the connection holds it too.
             let is_idle = |peer: &mut Arc<Peer>| {
                 !peer.close_idle_senders(IDLE) && Arc::strong_count(peer) == 1
             };
