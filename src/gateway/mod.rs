@@ -21,6 +21,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 pub use aliases::Aliases;
+pub use outbound::explain;
 pub use receive::Action;
 pub use request::{Outcome, Sent};
 pub use streams::Piece;

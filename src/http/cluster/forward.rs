@@ -1,6 +1,5 @@
 //! Takes a request to another gateway, and its response back.
 
-use std::error::Error as _;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +18,7 @@ use tokio::time::timeout;
 use super::{Cluster, GREETING, HANDOVER, HANDOVER_PATH, Location};
 use crate::broker::{Claim, Custodian, Receipt};
 use crate::error::{Kind, Result};
+use crate::gateway::explain;
 use crate::http::App;
 use crate::http::call::Call;
 use crate::http::connection::Exchange;
@@ -59,8 +59,7 @@ impl Cluster {
         let response = match timeout(wait + PATIENCE, request.send()).await {
             Ok(Ok(response)) => response,
             Ok(Err(error)) if error.is_connect() || error.is_builder() => {
-                let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
-                let (to, cause) = (to.as_str(), cause.unwrap_or(&error).to_string());
+                let (to, cause) = (to.as_str(), explain(error));
                 // Gateways come and go, but this one is there and set up wrongly.
                 if cause.contains("certificate") {
                     tracing::warn!(
