@@ -16,7 +16,7 @@ use crate::servers::{Server, gateway};
 
 pub const BODY_BYTES: usize = 100;
 const CONNECTIONS: usize = 64;
-const FILL_BATCH: usize = 5000;
+pub const FILL_BATCH: usize = 5000;
 const LONGEST_FILL: Duration = Duration::from_secs(600);
 /// Sends and receives alternate in bursts this long, so that both queues keep their length.
 const BURST: usize = 10_000;

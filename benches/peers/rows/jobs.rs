@@ -8,7 +8,7 @@ use memchr::memmem;
 use tokio::time::sleep;
 
 use super::Row;
-use super::backlog::BODY_BYTES;
+use super::backlog::{BODY_BYTES, FILL_BATCH};
 use crate::Bench;
 use crate::load::bystander::{Waits, stand_by};
 use crate::load::filler;
@@ -18,7 +18,6 @@ use crate::report::{Line, grouped};
 use crate::rounds::median;
 use crate::servers::{Server, gateway};
 
-const FILL_BATCH: usize = 5000;
 const GARBAGE_BYTES: usize = 4 << 20;
 const NO_MATCH: &str = "selector=region+LIKE+'%25nowhere%25'";
 

@@ -27,9 +27,7 @@ impl<'a> Job<'a> {
             self.unsynced_bytes += shared.state.open_batch().size_bound - before;
             result
         });
-        // If the disk fills up, all of that must fit in its reserve.
-        let most = MAX_UNSYNCED_BYTES.min(self.engine.store.segment_bytes as usize / 4);
-        if self.unsynced_bytes < most {
+        if self.unsynced_bytes < MAX_UNSYNCED_BYTES.min(self.engine.store.job_allowance()) {
             tokio::task::yield_now().await;
         } else {
             self.sync().await?;

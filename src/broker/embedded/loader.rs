@@ -12,7 +12,7 @@ use super::host::Host;
 use super::journal::{Errand, Part, Reader, StorageError, Wanted};
 use super::record::Place;
 use super::state::{Content, Stored};
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::message::{Address, Message, Source, Value};
 use crate::selector::Selector;
 
@@ -67,7 +67,7 @@ impl Loader {
         }
     }
 
-    /// As [`Loader::load`], with the share of memory that the whole messages take.
+    /// Each message as a receiver sees it, and the share of memory that they take.
     pub async fn load_within_budget(
         &self,
         messages: &[Stored],
@@ -87,14 +87,10 @@ impl Loader {
         Ok((self.map(messages, Part::Whole, errand, pin, finish).await, memory))
     }
 
-    /// Each message as a receiver sees it.
-    pub async fn load(
-        &self,
-        messages: &[Stored],
-        part: Part,
-        pin: &Pin,
-    ) -> Vec<Result<Arc<Message>>> {
-        self.map(messages, part, Errand::Delivery, pin, present).await
+    /// A message as a receiver sees it, perhaps without its body.
+    pub async fn load_head(&self, stored: Stored, pin: &Pin) -> Result<Arc<Message>> {
+        let mut heads = self.map(&[stored], Part::Head, Errand::Delivery, pin, present).await;
+        heads.pop().unwrap_or_else(|| Err(stopped()))
     }
 
     /// Each message as it was written.
@@ -172,9 +168,7 @@ impl Loader {
             if is_at_hand() { Ok(from_disk()) } else { host.offload(from_disk).await }
         }));
         done.extend(reading.await.into_iter().flatten().flatten());
-        done.resize_with(messages.len(), || {
-            Err(Kind::ShuttingDown.because("the broker has stopped; retry later"))
-        });
+        done.resize_with(messages.len(), || Err(stopped()));
         done
     }
 
@@ -184,6 +178,10 @@ impl Loader {
             Content::Memory(_) => self.turns[0].clone(),
         }
     }
+}
+
+pub fn stopped() -> Error {
+    Kind::ShuttingDown.because("the broker has stopped; retry later")
 }
 
 /// In bytes to go through.

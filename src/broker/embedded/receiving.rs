@@ -5,11 +5,12 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use super::engine::Engine;
+use super::loader::stopped;
 use super::reclaim::keep_pace;
 use super::shared::Granted;
 use super::state::{Ticket, UNREADABLE_DELAY};
 use crate::broker::{Delivery, Receive};
-use crate::error::{Kind, Result};
+use crate::error::Result;
 
 /// Takes a receiver out of its line if it is dropped before it has been answered.
 struct InLine<'a> {
@@ -49,8 +50,7 @@ impl Engine {
             }
         };
         in_line.ticket = None;
-        let stopped = |()| Kind::ShuttingDown.because("the broker has stopped; retry later");
-        let mut deliveries = self.read(answer.map_err(stopped)??).await?;
+        let mut deliveries = self.read(answer.map_err(|()| stopped())??).await?;
         let elapsed = Duration::from_millis(self.host.now().steady - started);
         if receive.lease.is_some_and(|lease| elapsed >= lease) {
             self.drop_lapsed(&mut deliveries);

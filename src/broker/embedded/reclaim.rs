@@ -153,7 +153,7 @@ async fn carry_forward(engine: &Engine, before: u32) -> Result<()> {
     let tenants = sort.await.unwrap_or_default();
     let mut messages = tenants.chunk_by(|a, b| a.location == b.location).peekable();
     let segment_bytes = engine.store.segment_bytes;
-    let slice_bytes = CARRY_BYTES.min(segment_bytes as usize / 4);
+    let slice_bytes = CARRY_BYTES.min(engine.store.job_allowance());
     while messages.peek().is_some() {
         let (mut slice, mut bytes) = (Vec::new(), 0);
         while let Some(sharers) = messages.next_if(|_| bytes < slice_bytes) {

@@ -10,13 +10,12 @@ use tokio::sync::oneshot;
 
 use super::Embedded;
 use super::engine::Engine;
-use super::journal::{Export, Part, StorageError};
+use super::journal::{Export, StorageError};
 use super::shared::{Outcome, Shared};
 use super::state::{LeaseId, Progress, State, storage_full};
 use crate::broker::{
     Broker, Browse, Browsed, Capabilities, Commit, Committed, Delivery, Description, Guard, List,
     Page, Receipt, Receive, SettingsChange, Settlement, Sink, Sweep, Temporary, TemporaryKind,
-    lease_lost,
 };
 use crate::error::{Error, Kind, Result};
 use crate::message::{Message, Name, Pattern, Source};
@@ -106,12 +105,7 @@ impl Broker for Embedded {
         let lease = self.engine.signer.verify(receipt)?;
         let (stored, pin) =
             self.engine.run(|shared| Ok((shared.state.inspect(lease)?, shared.pin())))?;
-        self.engine
-            .loader
-            .load(&[stored], Part::Head, &pin)
-            .await
-            .pop()
-            .unwrap_or_else(|| Err(lease_lost()))
+        self.engine.loader.load_head(stored, &pin).await
     }
 
     async fn lease_ended(&self, receipt: &Receipt) {

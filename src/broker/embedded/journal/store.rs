@@ -63,6 +63,12 @@ impl Store {
         self.full.load(SeqCst)
     }
 
+    /// How much a long job may write between syncs. If the disk fills up, all of that must fit in
+    /// the reserve.
+    pub fn job_allowance(&self) -> usize {
+        self.segment_bytes as usize / 4
+    }
+
     pub fn available(&self) -> io::Result<u64> {
         Ok(self.disk.space()?.available)
     }
