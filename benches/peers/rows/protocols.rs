@@ -16,7 +16,7 @@ use crate::servers::gateway;
 
 pub const ROW: Row = Row {
     name: "protocols",
-    method: "h2load on one thread, which is slower than wrk. HTTP/2 has its requests on 4 connections.",
+    method: "h2load on one thread. HTTP/2 has its requests on 4 connections.",
     run: |bench| Box::pin(measure(bench)),
 };
 

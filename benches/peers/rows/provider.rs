@@ -18,15 +18,19 @@ use crate::servers::provider::{Provider, Servlet};
 const CONNECTIONS: usize = 64;
 /// Its rate doubles over about this long, while the JVM compiles it.
 const SERVLET_WARM_UP: Duration = Duration::from_secs(20);
+/// The brokers and their clients need about this many for the same.
+const WARM_UP_ROUNDS: u32 = 3;
 
 pub const ARTEMIS: Row = Row {
     name: "provider-artemis",
-    method: "one broker serves both in turn, after a round that warms the JVMs up. Each sends \
+    method: "one broker serves both in turn, after three rounds that warm the JVMs up. Each sends \
              persistent messages, one at a time on each of 64 connections, and then receives them all. Java \
              has a prefetch of 1 and waits for each ack; HTTP clients lease, and give `ack` with \
              their next receive. The gateway's figures include its clients' share of the cores. \
              ActiveMQ's REST servlet (6.1.8) runs inside a second ActiveMQ with a 4 GB heap, and \
-             each of its connections keeps a session; it is warmed up for 20 s more.",
+             each of its connections keeps a session; it is warmed up for 20 s more. It has no \
+             leases, so only sends are compared with it. Artemis's journal is tuned to the disk, as \
+             `artemis create` does.",
     run: |bench| Box::pin(compare(bench, "Artemis")),
 };
 
@@ -58,7 +62,8 @@ async fn compare(bench: &Bench, name: &str) -> Result<Vec<Line>> {
     }
 
     let (send, mut rounds) = (gateway::send(&body, 1), Vec::new());
-    for _ in 0..=bench.rounds {
+    let warm_ups = if bench.smoke { 0 } else { WARM_UP_ROUNDS };
+    for _ in 0..warm_ups + bench.rounds {
         let (mut java_sent, mut java_received) = Default::default();
         if let Some(java) = &mut java {
             java_sent = java.send(bench.duration).await?;
@@ -74,8 +79,9 @@ async fn compare(bench: &Bench, name: &str) -> Result<Vec<Line>> {
         eprintln!("  sends, Java's, the servlet's; receives, Java's: {rates:.0?}");
         rounds.push(rates);
     }
+    let rounds = &rounds[warm_ups as usize..];
     let [sends, java_sends, posts, receives, java_receives] =
-        std::array::from_fn(|kind| median(rounds[1..].iter().map(|rates| rates[kind]).collect()));
+        std::array::from_fn(|kind| median(rounds.iter().map(|rates| rates[kind]).collect()));
     let line = |what, figure| Line::new(format!("{what} 1 KiB on {name}"), figure, "msg/s");
     let beside_java = |line: Line, java| {
         line.against_peer(("the broker's Java client", java)).must(AtLeast(0.7)).aim(AtLeast(0.9))
