@@ -1,7 +1,7 @@
 //! Browsing: what this gateway holds, and then what the broker has ready.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
@@ -155,10 +155,11 @@ impl Shared {
         };
         let dialect = peer.dialect;
         let node = dialect.window(source).ok_or_else(only_queues)?;
-        let mut ahead = VecDeque::new();
+        let mut surveyed = BTreeMap::new();
         for feed in self.feeds_of(source) {
-            ahead.extend(feed.ask(State::survey).await.unwrap_or_default());
+            surveyed.extend(feed.ask(State::survey).await.unwrap_or_default());
         }
+        let ahead: VecDeque<_> = surveyed.into_values().collect();
         let held = ahead.iter().map(|browsed| self.key(source, &browsed.message)).collect();
         let mut copies = feed::filtered(&node, None);
         copies.distribution_mode = Some(DistributionMode::Copy);

@@ -85,7 +85,7 @@ impl Shared {
         for feed in self.feeds_of(source) {
             let survey = |state: &mut State| (state.survey(), state.waiting(), state.totals);
             let Some((held, waiting, its)) = feed.ask(survey).await else { continue };
-            for browsed in held {
+            for (_, browsed) in held {
                 match browsed.state {
                     MessageState::Ready => depth.ready += 1,
                     MessageState::Delayed => depth.delayed += 1,

@@ -1,14 +1,16 @@
 //! An outside broker, over AMQP 1.0 with the JMS mapping.
 //!
-//! `pool` keeps connections open, and each is a `peer`. Messages leave through `sending` and come
-//! in through a `feed`, which holds them unsettled for as long as they are leased. `mapping`
-//! translates them, and `dialect` and `management` hold what differs between brokers.
+//! `pool` keeps a main connection and further `lanes` open, and each is a `peer`. Messages leave
+//! through `sending` and come in through a `feed`, which holds them unsettled for as long as they
+//! are leased. `mapping` translates them, and `dialect` and `management` hold what differs between
+//! brokers.
 
 mod browsing;
 mod config;
 mod describing;
 mod dialect;
 mod feed;
+mod lanes;
 mod management;
 mod managing;
 mod mapping;
@@ -24,6 +26,7 @@ mod sweeping;
 mod topics;
 mod transaction;
 mod url;
+mod users;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;

@@ -1,19 +1,23 @@
 //! The connections to the broker, and how they come back.
 //!
 //! One connection carries receives, transactions and inboxes, which a broker ties to the
-//! connection that began them. Where the dialect gains from it, plain sends spread over more.
+//! connection that began them. Where the dialect gains from it, plain sends and the receives of a
+//! busy queue spread over more.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use tokio::sync::{Mutex, Notify, watch};
+use futures_util::future::{join_all, join3};
+use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::dialect::{Dialect, Product};
+use super::lanes::Lanes;
 use super::peer::{Parcel, Peer};
 use super::protocol::{Dialer, unavailable};
+use super::users::{User, Users};
 use crate::error::{Error, Kind, Result};
 use crate::metrics::{Metric, Reading};
 
@@ -32,20 +36,16 @@ enum Status {
     Down(Error),
 }
 
-/// A further connection, opened once those before it are busy.
-#[derive(Default)]
-struct Lane {
-    peer: Mutex<Option<Arc<Peer>>>,
-    sends: AtomicUsize,
-}
-
 pub struct Pool {
     dialer: Dialer,
     auto_create: bool,
     status: watch::Sender<Status>,
     prompt: Notify,
-    /// The first stands for the main connection.
-    lanes: OnceLock<Vec<Lane>>,
+    /// The plain sends on the main connection.
+    main_sends: Users,
+    send_lanes: Lanes,
+    /// Apart from those, so that acknowledgements don't wait behind sends.
+    feed_lanes: Lanes,
     dialect: parking_lot::Mutex<Option<&'static Dialect>>,
     closed: CancellationToken,
     losses: AtomicU64,
@@ -55,11 +55,27 @@ impl Pool {
     pub async fn start(dialer: Dialer, auto_create: bool) -> Arc<Self> {
         let status = watch::Sender::new(Status::Retrying(unavailable("not connected yet")));
         let mut first_attempt = status.subscribe();
-        let (prompt, lanes, dialect, closed, losses) = Default::default();
-        let pool =
-            Arc::new(Self { dialer, auto_create, status, prompt, lanes, dialect, closed, losses });
+        let (prompt, main_sends, send_lanes, feed_lanes, dialect, closed, losses) =
+            Default::default();
+        let pool = Arc::new(Self {
+            dialer,
+            auto_create,
+            status,
+            prompt,
+            main_sends,
+            send_lanes,
+            feed_lanes,
+            dialect,
+            closed,
+            losses,
+        });
         let this = pool.clone();
-        tokio::spawn(async move { this.closed.run_until_cancelled(this.stay_connected()).await });
+        tokio::spawn(async move {
+            let [for_sends, for_feeds] = this.lanes().map(|lanes| lanes.grow(|| this.dial(None)));
+            this.closed
+                .run_until_cancelled(join3(this.stay_connected(), for_sends, for_feeds))
+                .await
+        });
         let _ = timeout(5 * PROMPTED_WAIT, first_attempt.changed()).await;
         pool
     }
@@ -72,8 +88,6 @@ impl Pool {
                 tracing::warn!("auto-create = false does nothing here; set it in the broker");
             }
             *self.dialect.lock() = Some(peer.dialect);
-            self.lanes
-                .get_or_init(|| (0..peer.dialect.connections).map(|_| Lane::default()).collect());
             self.status.send_replace(Status::Up(peer.clone()));
             let error = loop {
                 match timeout(IDLE / 2, peer.connection.ended()).await {
@@ -162,72 +176,56 @@ impl Pool {
     }
 
     pub fn metrics(&self) -> Vec<Metric> {
-        let is_open = |lane: &&Lane| {
-            lane.peer.try_lock().is_ok_and(|peer| peer.iter().any(|peer| peer.connection.is_open()))
-        };
         let main = matches!(*self.status.borrow(), Status::Up(_));
-        let open = u64::from(main) + self.lanes().iter().filter(is_open).count() as u64;
-        let sends = self.lanes().iter().map(|lane| lane.sends.load(Ordering::Relaxed) as u64);
+        let open = usize::from(main) + self.send_lanes.count() + self.feed_lanes.count();
+        let sends = self.main_sends.count() + self.send_lanes.users();
         let losses = Reading::Counter(self.losses.load(Ordering::Relaxed));
         vec![
-            Metric::gauge("amqp_connections", "The pool's open connections.", open),
-            Metric::gauge("amqp_sends_in_flight", "Sends that await the broker.", sends.sum()),
+            Metric::gauge("amqp_connections", "The pool's open connections.", open as u64),
+            Metric::gauge("amqp_sends_in_flight", "Sends that await the broker.", sends as u64),
             Metric::single("amqp_connections_lost", "Losses of the main connection.", losses),
         ]
     }
 
-    fn lanes(&self) -> &[Lane] {
-        self.lanes.get().map_or(&[], Vec::as_slice)
-    }
-
-    /// Sends on the connection that has the least to do.
+    /// Sends on a further connection, if it would have to wait its turn on the main one.
+    ///
+    /// On ActiveMQ, transactions would double the rate. But if that broker has cached a queue's
+    /// transacted and plain messages side by side, it may take some for duplicates and remove them
+    /// from its disk.
     pub async fn send(&self, main: &Peer, parcel: &Parcel) -> Result<()> {
-        struct Busy<'a>(&'a Lane);
-        impl Drop for Busy<'_> {
-            fn drop(&mut self) {
-                self.0.sends.fetch_sub(1, Ordering::Relaxed);
-            }
-        }
-        let load = |(_, lane): &(_, &Lane)| lane.sends.load(Ordering::Relaxed);
+        let would_wait = main.dialect.syncs_in_turn && self.main_sends.count() > 0;
         // Only the main connection knows our inboxes, and a broker stores nothing for them.
-        let lanes = self.lanes().iter().take(if parcel.is_for_inbox { 1 } else { usize::MAX });
-        let Some((place, lane)) = lanes.enumerate().min_by_key(load) else {
-            return main.send(parcel).await;
-        };
-        lane.sends.fetch_add(1, Ordering::Relaxed);
-        let _busy = Busy(lane);
-        self.further(place).await.as_deref().unwrap_or(main).send(parcel).await
+        if would_wait
+            && !parcel.is_for_inbox
+            && let Some((peer, _user)) = self.send_lanes.take()
+        {
+            return peer.send(parcel).await;
+        }
+        let _user = self.main_sends.join();
+        main.send(parcel).await
     }
 
-    /// A lane's connection. None for the first lane, or if the broker accepts no more.
-    async fn further(&self, lane: usize) -> Option<Arc<Peer>> {
-        let mut peer = self.lanes().get(lane).filter(|_| lane > 0)?.peer.lock().await;
-        if peer.as_ref().is_none_or(|peer| !peer.connection.is_open()) {
-            *peer = self.dial(None).await.ok();
-        }
-        peer.clone()
+    pub fn for_side_feed(&self) -> Option<(Arc<Peer>, User)> {
+        self.feed_lanes.take()
+    }
+
+    fn lanes(&self) -> [&Lanes; 2] {
+        [&self.send_lanes, &self.feed_lanes]
     }
 
     async fn close_idle(&self, main: &Peer) {
         main.close_idle_senders(IDLE);
-        for lane in self.lanes() {
-            // A send that uses the connection holds it too.
-            let is_idle = |peer: &mut Arc<Peer>| {
-                !peer.close_idle_senders(IDLE) && Arc::strong_count(peer) == 1
-            };
-            let idle = lane.peer.try_lock().ok().and_then(|mut peer| peer.take_if(is_idle));
-            if let Some(peer) = idle {
-                peer.connection.close().await;
-            }
-        }
+        close_all(self.lanes().map(|lanes| lanes.remove_idle(IDLE)).concat()).await;
     }
 
     pub async fn close(&self) {
         let mut peers = Vec::from_iter(self.current());
         self.closed.cancel();
-        for lane in self.lanes() {
-            peers.extend(lane.peer.lock().await.take());
-        }
-        futures_util::future::join_all(peers.iter().map(|peer| peer.connection.close())).await;
+        peers.extend(self.lanes().map(Lanes::remove_all).concat());
+        close_all(peers).await;
     }
+}
+
+async fn close_all(peers: Vec<Arc<Peer>>) {
+    join_all(peers.iter().map(|peer| peer.connection.close())).await;
 }

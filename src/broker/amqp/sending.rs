@@ -46,6 +46,7 @@ impl Shared {
             self.pool.send(&peer, parcel).await?;
             return Ok(Committed { ids, duplicate: false });
         }
+        self.expect_together(&commit.acks);
         let this = self.clone();
         self.see_through(async move {
             let (holder, acks) = this.reserve_all(&commit.acks, commit.forgive_gone).await?;

@@ -57,18 +57,30 @@ impl Shared {
         receipts: &[Receipt],
         forgive: bool,
     ) -> Result<(Option<Arc<Peer>>, Vec<Ack>)> {
-        let (mut holder, mut acks) = (None, Vec::new());
-        for (_, reserved) in self.reserve_each(receipts, forgive).await {
-            let (peer, ack) = reserved?;
-            if !Arc::ptr_eq(holder.get_or_insert_with(|| peer.clone()), &peer) {
-                return Err(Kind::UnsupportedByBroker.because(
-                    "on this broker a subscription's receipts cannot share a transaction with \
-                     others; acknowledge them apart",
-                ));
-            }
-            acks.push(ack);
+        let reserved = self.reserve_each(receipts, forgive).await.map(|(_, reserved)| reserved);
+        let (mut peers, acks): (Vec<_>, Vec<_>) = reserved.collect::<Result<_>>()?;
+        peers.dedup_by(|one, other| Arc::ptr_eq(one, other));
+        if peers.len() > 1 {
+            drop(acks);
+            return Err(self.refuse_together(receipts).await);
         }
-        Ok((holder, acks))
+        Ok((peers.pop(), acks))
+    }
+
+    /// Why receipts of several connections get no transaction. Those of queues lose their leases,
+    /// so that their messages come again over one.
+    async fn refuse_together(&self, receipts: &[Receipt]) -> Error {
+        if self.sources_of(receipts).any(|source| source.subscription().is_some()) {
+            return Kind::UnsupportedByBroker.because(
+                "on this broker a subscription's receipts cannot share a transaction with others; \
+                 acknowledge them apart",
+            );
+        }
+        let _ = self.settle(receipts, Settlement::Release { delay: None, count: false }).await;
+        Kind::LeaseLost.because(
+            "these leases have ended, as no one connection to the broker holds them all; \
+             receive the messages again",
+        )
     }
 
     pub async fn settle(

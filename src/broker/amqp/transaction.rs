@@ -35,18 +35,22 @@ pub struct Ack {
     link: Arc<Link>,
     delivery: u32,
     verdict: Verdict,
-    report: Box<dyn Fn(Verdict) + Send + Sync>,
+    report: Option<Report>,
 }
 
+type Report = Box<dyn FnOnce(Verdict) + Send + Sync>;
+
 impl Ack {
-    pub fn new(link: Arc<Link>, delivery: u32, report: Box<dyn Fn(Verdict) + Send + Sync>) -> Self {
-        Self { link, delivery, verdict: Verdict::Untouched, report }
+    pub fn new(link: Arc<Link>, delivery: u32, report: Report) -> Self {
+        Self { link, delivery, verdict: Verdict::Untouched, report: Some(report) }
     }
 }
 
 impl Drop for Ack {
     fn drop(&mut self) {
-        (self.report)(self.verdict);
+        if let Some(report) = self.report.take() {
+            report(self.verdict);
+        }
     }
 }
 

@@ -41,8 +41,8 @@ pub struct Dialect {
     pub strands_released: bool,
     /// A message that it has counted this many returns of is close to being dropped.
     pub endangered_at: u32,
-    /// More than one where it stores a connection's messages one after another.
-    pub connections: usize,
+    /// Whether it syncs what comes over one connection a message at a time.
+    pub syncs_in_turn: bool,
     /// How many messages it shows a browser.
     pub browse_limit: usize,
 }
@@ -57,7 +57,7 @@ pub const ARTEMIS: Dialect = Dialect {
     strands_released: false,
     // By default it gives up at 10.
     endangered_at: 7,
-    connections: 1,
+    syncs_in_turn: false,
     browse_limit: usize::MAX,
 };
 
@@ -82,7 +82,7 @@ pub const ACTIVEMQ: Dialect = Dialect {
     delays_writes: true,
     strands_released: true,
     endangered_at: u32::MAX,
-    connections: 16,
+    syncs_in_turn: true,
     browse_limit: 400,
 };
 
@@ -109,7 +109,7 @@ pub const RABBITMQ: Dialect = Dialect {
     strands_released: false,
     // By default a quorum queue gives up after 20, and counts a release too.
     endangered_at: 16,
-    connections: 1,
+    syncs_in_turn: false,
     browse_limit: 0,
 };
 

@@ -68,6 +68,7 @@ impl State {
         drop(histories);
         shared.held_bytes.fetch_add(weight(&arrival), Ordering::Relaxed);
 
+        self.steer(&message);
         let (serial, group) = (next_number(), message.group.clone());
         let (has_failed, hold, alarm, watchers) = (false, Hold::Reserved, None, Vec::new());
         let held = Held {
@@ -88,6 +89,9 @@ impl State {
             self.has_seen_groups = true;
         }
         self.put(serial, Hold::Parked, None);
+        if self.is_over() {
+            return;
+        }
         if is_stray {
             self.consume(serial);
         } else if self.is_exhausted(serial) {
@@ -180,7 +184,8 @@ impl State {
         ended
     }
 
-    pub fn survey(&mut self) -> Vec<Browsed> {
+    /// Each with its serial number, which orders those of several feeds too.
+    pub fn survey(&mut self) -> Vec<(u64, Browsed)> {
         let (now, wall) = (Instant::now(), Timestamp::now());
         let browsed = self.held.values().map(|held| {
             let state = match held.hold {
@@ -192,6 +197,6 @@ impl State {
             };
             Browsed { message: held.message.clone(), count: held.attempts.saturating_add(1), state }
         });
-        browsed.collect()
+        self.held.keys().copied().zip(browsed).collect()
     }
 }

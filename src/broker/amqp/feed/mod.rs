@@ -3,11 +3,13 @@
 //!
 //! `attach` opens the link, `receiving` brings a receive to it, `waiting` turns receives into
 //! credit, `holding` keeps each message from its arrival, and `returning` decides how it leaves.
+//! `sides` gives a busy queue further feeds.
 
 mod attach;
 mod holding;
 mod receiving;
 mod returning;
+mod sides;
 mod state;
 mod waiting;
 
@@ -15,17 +17,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
-use tokio::sync::{SetOnce, mpsc, oneshot};
+use tokio::sync::{Semaphore, SetOnce, mpsc, oneshot};
 use tokio::time::Instant;
 
 pub use attach::{Origin, Tap, filtered, temporary};
 pub use holding::History;
 pub use state::State;
 
-use super::Shared;
+use self::sides::{MAX_SIDES, Side, Sides};
 use super::mapping::inbox_gone;
 use super::protocol::unavailable;
+use super::recent::Recent;
 use super::seal::{Purpose, Seal};
+use super::{REMEMBERED, Shared};
 use crate::broker::{Custodian, Receipt};
 use crate::error::{Error, Result};
 use crate::message::Source;
@@ -62,7 +66,7 @@ impl Ticket {
 
 type Command = Box<dyn FnOnce(&mut State) + Send>;
 
-/// There is at most one feed for each.
+/// There is at most one main feed for each.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Key {
     source: Source,
@@ -77,15 +81,29 @@ impl Key {
     }
 }
 
-#[derive(Default)]
 pub struct Feeds {
+    /// The main ones.
     by_key: HashMap<Key, Arc<Feed>>,
     pub by_number: HashMap<u64, Arc<Feed>>,
+    /// For side feeds.
+    room: Arc<Semaphore>,
+    /// The queues that get none.
+    confined: Recent<Source, ()>,
+}
+
+impl Default for Feeds {
+    fn default() -> Self {
+        let (by_key, by_number) = Default::default();
+        let (room, confined) = (Arc::new(Semaphore::new(MAX_SIDES)), Recent::new(REMEMBERED));
+        Self { by_key, by_number, room, confined }
+    }
 }
 
 pub struct Feed {
     key: Key,
     number: u64,
+    sides: Sides,
+    side: Option<Side>,
     shared: Arc<Shared>,
     /// As long as the requests in flight, each of which adds a few.
     commands: mpsc::UnboundedSender<Command>,
@@ -98,14 +116,19 @@ impl Feed {
         let _ = self.commands.send(Box::new(command));
     }
 
-    /// None if the feed has ended.
+    /// None if the feed has ended. If a side feed is left with a message to give back, this waits
+    /// until the broker has it.
     pub async fn ask<T: Send + 'static>(
         &self,
         question: impl FnOnce(&mut State) -> T + Send + 'static,
     ) -> Option<T> {
         let (answer, answered) = oneshot::channel();
-        self.tell(|state| drop(answer.send(question(state))));
-        answered.await.ok()
+        self.tell(|state| drop(answer.send((question(state), state.close_if_giving_back()))));
+        let (answer, is_closing) = answered.await.ok()?;
+        if is_closing {
+            self.end.wait().await;
+        }
+        Some(answer)
     }
 
     /// Gives back all that it holds, and sends `error` to whoever waits.
@@ -164,23 +187,36 @@ impl Custodian for Feed {
 }
 
 impl Shared {
-    /// The feed of `key`, which is started from `origin` if need be.
+    /// The main feed of `key`, which is started from `origin` if need be.
     pub fn feed(self: &Arc<Self>, key: Key, origin: Origin) -> Arc<Feed> {
         let mut feeds = self.feeds.lock();
         if let Some(feed) = feeds.by_key.get(&key) {
             return feed.clone();
         }
+        let feed = self.start_feed(&mut feeds, key.clone(), origin, None);
+        feeds.by_key.insert(key, feed.clone());
+        feed
+    }
+
+    fn start_feed(
+        self: &Arc<Self>,
+        feeds: &mut Feeds,
+        key: Key,
+        origin: Origin,
+        side: Option<Side>,
+    ) -> Arc<Feed> {
         let (commands, inbox) = mpsc::unbounded_channel();
         let (number, shared) = (next_number(), self.clone());
-        let end = SetOnce::new();
-        let feed = Arc::new(Feed { key, number, shared, commands, end });
-        feeds.by_key.insert(feed.key.clone(), feed.clone());
+        let (sides, end) = Default::default();
+        let feed = Arc::new(Feed { key, number, sides, side, shared, commands, end });
         feeds.by_number.insert(number, feed.clone());
         let this = feed.clone();
         tokio::spawn(async move {
             let outcome = this.run(origin, inbox).await;
             let mut feeds = this.shared.feeds.lock();
-            feeds.by_key.remove(&this.key);
+            if this.side.is_none() {
+                feeds.by_key.remove(&this.key);
+            }
             feeds.by_number.remove(&number);
             let _ = this.end.set(outcome.err());
         });
@@ -190,11 +226,17 @@ impl Shared {
     /// The running feeds of `source`, whatever their selectors.
     pub fn feeds_of(&self, source: &Source) -> Vec<Arc<Feed>> {
         let feeds = self.feeds.lock();
-        feeds.by_key.values().filter(|feed| feed.key.source == *source).cloned().collect()
+        feeds.by_number.values().filter(|feed| feed.key.source == *source).cloned().collect()
     }
 
     pub fn feed_of(&self, ticket: Ticket) -> Option<Arc<Feed>> {
         self.feeds.lock().by_number.get(&ticket.feed).cloned()
+    }
+
+    /// Where the messages of `receipts` came from.
+    pub fn sources_of(&self, receipts: &[Receipt]) -> impl Iterator<Item = Source> {
+        let feed_of = |receipt| self.feed_of(Ticket::read(&self.seal, receipt)?);
+        receipts.iter().filter_map(feed_of).map(|feed| feed.key.source.clone())
     }
 
     /// Puts a question to a feed, and to its successor if it was just falling idle.

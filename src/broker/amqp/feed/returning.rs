@@ -50,8 +50,18 @@ impl State {
     }
 
     pub(super) fn consume(&mut self, serial: u64) {
-        if let Some(held) = self.remove(serial, true) {
-            let _ = self.tap.link.settle(held.arrival.id, Accepted {}.into());
+        let Some(Held { arrival: Arrival { id, .. }, .. }) = self.remove(serial, true) else {
+            return;
+        };
+        if !self.tap.peer.dialect.syncs_in_turn {
+            let _ = self.tap.link.settle(id, Accepted {}.into());
+        } else if let Ok(sending) = self.tap.link.settle_confirmed(id, Accepted {}.into()) {
+            // Nobody waits for it, but it adds to the pile all the same.
+            let (answered, under_way) = (sending.over(), self.feed.sides.acks.join());
+            tokio::spawn(async move {
+                answered.await;
+                drop(under_way);
+            });
         }
     }
 
@@ -150,10 +160,17 @@ impl State {
         let &Held { hold, alarm, arrival: Arrival { id, .. }, .. } = self.held.get(&serial)?;
         self.put(serial, Hold::Reserved, None);
         let feed = self.feed.clone();
+        let under_way = feed.sides.acks.join();
         let report = move |verdict| {
+            drop(under_way);
             feed.tell(move |state| match verdict {
                 Verdict::Untouched => state.put(serial, hold, alarm),
-                _ => drop(state.remove(serial, verdict == Verdict::Gone)),
+                Verdict::Gone => drop(state.remove(serial, true)),
+                Verdict::InDoubt => {
+                    state.remove(serial, false);
+                    // A rollback leaves the message with this link.
+                    state.close_side();
+                }
             });
         };
         Some(Ack::new(self.tap.link.clone(), id, Box::new(report)))

@@ -12,14 +12,15 @@ use super::waiting::Waiter;
 use super::{Feed, Tap};
 use crate::broker::amqp::mapping::inbox_gone;
 use crate::broker::amqp::peer::Peer;
-use crate::broker::amqp::protocol::{Credit, Event};
+use crate::broker::amqp::protocol::{Credit, Event, Lapse};
 use crate::broker::{Settings, Totals};
 use crate::error::{Error, Result};
 use crate::message::{Source, Text};
 
 /// How long an idle link is kept for the next request.
 const LINGER: Duration = Duration::from_secs(30);
-/// The same for one that keeps other consumers from a group, or from a whole subscription.
+/// The same for one that may keep other consumers from a group, from a whole subscription, or
+/// from messages that the broker has set aside for it beyond its credit.
 const SHORT_LINGER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,9 +60,11 @@ pub struct State {
 
 impl State {
     pub(super) fn new(feed: Arc<Feed>, tap: Tap) -> Self {
+        // A side feed never asks in a way that the broker could lose track of.
+        let lapse = if feed.side.is_some() { Lapse::None } else { tap.peer.dialect.lapse };
         Self {
             settings: feed.shared.config.settings(&tap.source),
-            credit: Credit::new(tap.peer.dialect.lapse),
+            credit: Credit::new(lapse),
             feed,
             tap,
             alarms: BTreeSet::new(),
@@ -101,6 +104,10 @@ impl State {
         self.outcome.get_or_insert(Err(error));
     }
 
+    pub(super) fn close(&mut self) {
+        self.outcome.get_or_insert(Ok(()));
+    }
+
     pub(super) fn is_over(&self) -> bool {
         self.outcome.is_some()
     }
@@ -128,7 +135,7 @@ impl State {
         let alarm = self.alarms.first().map(|(due, _)| *due);
         let idle = self.idle_deadline(now);
         if idle.is_some_and(|deadline| deadline <= now) {
-            self.outcome.get_or_insert(Ok(()));
+            self.close();
         }
         [alarm, drain, idle].into_iter().flatten().min().unwrap_or(now + LINGER)
     }
@@ -139,7 +146,11 @@ impl State {
             self.idle_since = None;
             return None;
         }
-        let linger = match (self.tap.owns_connection, self.parked, self.has_seen_groups) {
+        if self.idle_since.is_none() {
+            self.on_idle();
+        }
+        let may_hoard = self.has_seen_groups || self.tap.peer.dialect.lapse == Lapse::Credit;
+        let linger = match (self.tap.owns_connection, self.parked, may_hoard) {
             (false, 0, false) => LINGER,
             (false, 1.., _) => Duration::ZERO,
             _ => SHORT_LINGER,

@@ -17,6 +17,8 @@ use crate::selector::Selector;
 const MAX_PARKED: usize = 1000;
 
 type Answer = Result<Vec<Delivery>>;
+/// A waiter's number, and where its answer comes.
+pub(super) type Place = (u64, oneshot::Receiver<Answer>);
 
 pub(super) struct Waiter {
     max_messages: usize,
@@ -32,6 +34,10 @@ pub(super) struct Waiter {
 }
 
 impl Waiter {
+    pub fn is_there(&self) -> bool {
+        !self.answer.is_closed()
+    }
+
     /// One message, and then as many more like the last as would fit.
     fn wants(&self) -> usize {
         let Some(last) = self.deliveries.last() else { return 1 };
@@ -59,7 +65,7 @@ impl State {
         )))
     }
 
-    pub(super) fn line_up(&mut self, receive: Receive) -> Result<(u64, oneshot::Receiver<Answer>)> {
+    pub(super) fn line_up(&mut self, receive: Receive) -> Result<Place> {
         self.check_selector(receive.selector.as_ref())?;
         let (number, deadline) = (next_number(), Instant::now() + receive.wait);
         let (answer, answered) = oneshot::channel();
@@ -116,10 +122,12 @@ impl State {
         if self.credit.has_run_dry() {
             std::mem::take(&mut self.probing).into_iter().for_each(|waiter| self.answer(waiter));
         }
-        if is_full {
+        if is_full || self.feed.side.is_some() {
             std::mem::take(&mut self.closing).into_iter().for_each(|waiter| self.answer(waiter));
         }
-        if !self.credit.is_draining() {
+        if self.feed.side.is_some() {
+            self.ask_for_one(now);
+        } else if !self.credit.is_draining() {
             self.ask_broker(is_full, now);
         }
     }
@@ -131,7 +139,7 @@ impl State {
             return self.expire(serial);
         }
         let is_taker = |waiter: &Waiter| {
-            !waiter.answer.is_closed()
+            waiter.is_there()
                 && waiter.selector.as_ref().is_none_or(|own| own.matches(&message, count))
         };
         while let Some((&number, waiter)) = self.waiters.iter().find(|(_, one)| is_taker(one)) {

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use fe2o3_amqp::types::definitions::{Handle, ReceiverSettleMode, Role, SenderSettleMode};
 use fe2o3_amqp::types::messaging::{DeliveryState, Source, Target, TargetArchetype};
 use fe2o3_amqp::types::performatives::Attach;
+use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
@@ -211,6 +212,11 @@ pub struct Sending<'a> {
 }
 
 impl Sending<'_> {
+    /// Resolves once the broker has answered or the link has ended.
+    pub fn over(self) -> impl Future<Output = ()> + use<> {
+        self.outcome.map(drop)
+    }
+
     pub async fn outcome(mut self) -> Result<Option<DeliveryState>> {
         if let Ok(outcome) = timeout(PATIENCE, &mut self.outcome).await {
             return outcome.map_err(|_| outcome_unknown("the broker left without answering"))?;
