@@ -73,6 +73,23 @@ async fn purging_and_deleting_free_the_disk_around_a_leased_message() {
     held.poll().await.carries("held");
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_segment_that_was_read_from_is_closed_when_it_is_freed() {
+    let mut gateway = Gateway::embedded(SMALL_SEGMENTS).await;
+    let queue = gateway.queue();
+    send_4_mib(&queue).await;
+    gateway.restart().await;
+    let queue = gateway.at(&queue.address);
+    queue.poll().await.ok();
+    queue.purge().await.counts(1023);
+    until_space_is_freed(&gateway).await;
+    let open = fs::read_dir(format!("/proc/{}/fd", gateway.pid().as_raw_pid())).unwrap();
+    for file in open.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok()) {
+        assert!(!file.to_string_lossy().ends_with(".journal (deleted)"), "{file:?}");
+    }
+}
+
 #[tokio::test]
 async fn a_message_held_by_100_subscriptions_is_stored_once() {
     let mut gateway = Gateway::embedded(SMALL_SEGMENTS).await;

@@ -150,7 +150,7 @@ impl Reader {
     pub fn read_without_waiting(&self, wanted: Wanted) -> Option<Bytes> {
         let Wanted { at, .. } = wanted;
         let block_len = Some(self.block_len(wanted)).filter(|len| *len <= MAX_READ_IN_PLACE)?;
-        let file = self.store.disk.open(&segment::name(at.segment)).ok()?;
+        let file = self.store.kept_open(at.segment).ok()?;
         let mut block = vec![0; block_len];
         file.read_without_waiting(&mut block, at.offset.into()).then(|| self.keep(at, block.into()))
     }

@@ -17,6 +17,8 @@ const RESERVE: &str = "reserve";
 const RESERVE_SEGMENTS: u64 = 3;
 const MIN_SEGMENT_BYTES: u64 = 64 << 10;
 const MAX_SEGMENT_BYTES: u64 = 1 << 30;
+/// Half of the fewest descriptors that connections leave.
+const MAX_KEPT_OPEN: usize = 16;
 
 pub fn is_out_of_space(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
@@ -30,6 +32,7 @@ pub struct Store {
     manifest: Mutex<Manifest>,
     /// Where the durable frames of each segment end.
     ends: Mutex<BTreeMap<u32, u32>>,
+    kept_open: Mutex<BTreeMap<u32, Arc<dyn File>>>,
     /// Whether the reserve has been given up.
     full: AtomicBool,
     lock: Mutex<Option<Box<dyn File>>>,
@@ -54,6 +57,7 @@ impl Store {
             segment_bytes: segment_bytes.clamp(MIN_SEGMENT_BYTES, MAX_SEGMENT_BYTES),
             manifest: Mutex::new(manifest),
             ends: Mutex::new(ends),
+            kept_open: Mutex::default(),
             full: AtomicBool::new(true),
             lock: Mutex::new(Some(lock)),
         })
@@ -86,6 +90,19 @@ impl Store {
         self.ends.lock().insert(segment, end);
     }
 
+    /// A segment for short reads, which take less time than opening it.
+    pub(super) fn kept_open(&self, number: u32) -> io::Result<Arc<dyn File>> {
+        let mut kept = self.kept_open.lock();
+        if let Some(file) = kept.get(&number) {
+            return Ok(file.clone());
+        }
+        if kept.len() == MAX_KEPT_OPEN {
+            kept.pop_first();
+        }
+        let file = self.disk.open(&segment::name(number))?;
+        Ok(kept.entry(number).or_insert(file.into()).clone())
+    }
+
     pub(super) fn update_manifest(&self, change: impl FnOnce(&mut Manifest)) -> io::Result<()> {
         let mut manifest = self.manifest.lock();
         let mut changed = *manifest;
@@ -104,6 +121,8 @@ impl Store {
         };
         self.with_room(|| self.update_manifest(|manifest| manifest.first = first))?;
         for number in oldest..first {
+            // An open file would keep its space.
+            self.kept_open.lock().remove(&number);
             self.traffic.give_way(|| self.disk.remove(&segment::name(number)))?;
             self.ends.lock().remove(&number);
         }
