@@ -19,12 +19,14 @@ use crate::servers::{Server, gateway};
 
 /// A prime, so that stepping by it visits every message of the backlog once, in scattered order.
 const STRIDE: usize = 104_729;
+/// A round trip drifts by a third within seconds, which is more than this row is to tell.
+const TURNS_A_ROUND: u32 = 30;
 
 pub const ROW: Row = Row {
     name: "selector",
     method: "one connection; every message has a correlation id of its own. Each timed receive follows \
              an untimed send, and takes either that message or one from anywhere in the backlog. A poll \
-             within twice an empty queue's time counts as not scanning.",
+             within twice an empty queue's time counts as not scanning. Each round is cut into 30 turns.",
     run: |bench| Box::pin(measure(bench)),
 };
 
@@ -34,6 +36,9 @@ async fn measure(bench: &Bench) -> Result<Vec<Line>> {
     let body = &filler(BODY_BYTES);
     let pair = Pair::fill(bench, messages, |numbers| send(body, numbers)).await?;
 
+    let turns = if bench.smoke { 1 } else { TURNS_A_ROUND };
+    let bench =
+        &Bench { duration: bench.duration / turns, rounds: bench.rounds * turns, ..bench.clone() };
     let next = Cell::new(messages);
     let newest =
         async |server: &Server| look_ups(bench, server, body, MOST_STEPS, &next, |sent| sent).await;
