@@ -9,5 +9,5 @@ export default [
     rules: { eqeqeq: "error", "prefer-const": "error" },
   },
   // Tests run in Node, but the functions that they pass to `page.evaluate` run in the browser.
-  { files: ["tests/**"], languageOptions: { globals: globals.node } },
+  { files: ["tests/**", "benches/**"], languageOptions: { globals: globals.node } },
 ];

@@ -32,6 +32,8 @@ install_packages() {
 }
 
 install_packages wrk nghttp2-client webdis redis-server nginx-light libnginx-mod-nchan default-jdk-headless maven
+command -v node >/dev/null || install_packages nodejs
+command -v python3 >/dev/null || install_packages python3
 
 if ! command -v queued >/dev/null && [ ! -x "${CARGO_HOME:-$HOME/.cargo}/bin/queued" ]; then
   # Linking the system's RocksDB saves compiling it.

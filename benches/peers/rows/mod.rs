@@ -1,6 +1,7 @@
 //! The workloads. Each fails on any error or wrong count, and otherwise gives lines for the table.
 
 mod backlog;
+mod clients;
 mod cold;
 mod command_line;
 mod cycle;
@@ -29,7 +30,7 @@ pub struct Row {
     pub run: fn(&Bench) -> LocalBoxFuture<'_, Result<Vec<Line>>>,
 }
 
-static ROWS: [Row; 22] = [
+static ROWS: [Row; 23] = [
     send::MANY_CONNECTIONS,
     send::ONE_CONNECTION,
     send::BATCHES,
@@ -43,6 +44,7 @@ static ROWS: [Row; 22] = [
     provider::ACTIVEMQ,
     provider::RABBITMQ,
     command_line::ROW,
+    clients::ROW,
     protocols::ROW,
     features::SIZES,
     features::FEATURES,
