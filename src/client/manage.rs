@@ -83,7 +83,7 @@ impl Client {
 
     pub async fn purge(&self, source: &Source, selector: Option<&str>) -> Result<Count> {
         let call = self.call(Method::POST, format_args!("/jms/purge/{source}"));
-        call.option(Opt::Selector, selector).time_limit(None).json().await
+        call.option(Opt::SweepSelector, selector).time_limit(None).json().await
     }
 
     /// With no `to`, each dead letter returns to where it came from.
@@ -96,7 +96,7 @@ impl Client {
     ) -> Result<Count> {
         let call = self.call(Method::POST, format_args!("/jms/move/{source}"));
         let call = call.option(Opt::To, to.map(Address::to_plain)).option(Opt::MaxMoved, max);
-        call.option(Opt::Selector, selector).time_limit(None).json().await
+        call.option(Opt::SweepSelector, selector).time_limit(None).json().await
     }
 }
 

@@ -124,7 +124,7 @@ impl Gateway {
         fate: Fate,
     ) -> Result<u64> {
         let source = self.resolve(caller, Right::Manage, named, options)?;
-        let selector = options.selector.clone();
+        let selector = options.sweep_selector.clone();
         self.broker.sweep(Sweep { source, selector, max: options.max_moved, fate }).await
     }
 

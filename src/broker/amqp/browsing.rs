@@ -107,6 +107,21 @@ impl Shared {
         self.page(anew().await?, &browse, |one| cursor.follows(one)).await
     }
 
+    pub async fn holds_more_than(
+        &self,
+        peer: &Peer,
+        source: &Source,
+        count: usize,
+    ) -> Result<bool> {
+        let mut browser = self.browser(peer, source).await?;
+        for _ in 0..=count {
+            if browser.next(self, source).await?.is_none() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     async fn page(
         self: &Arc<Self>,
         mut browser: Browser,

@@ -18,11 +18,6 @@ use crate::message::{Message, MessageId, Pattern, Source};
 use crate::metrics::Metric;
 use crate::selector::Selector;
 
-/// A blank selector selects everything, which any broker can do.
-fn unless_blank(selector: Option<Selector>) -> Option<Selector> {
-    selector.filter(|selector| !selector.text().trim().is_empty())
-}
-
 #[async_trait]
 impl Broker for Amqp {
     async fn commit(&self, commit: Commit) -> Result<Committed> {
@@ -34,7 +29,7 @@ impl Broker for Amqp {
     }
 
     async fn receive(&self, receive: Receive) -> Result<Vec<Delivery>> {
-        self.0.receive(Receive { selector: unless_blank(receive.selector), ..receive }).await
+        self.0.receive(receive).await
     }
 
     async fn settle(&self, receipts: &[Receipt], how: Settlement) -> Result<Vec<(usize, Error)>> {
@@ -89,7 +84,7 @@ impl Broker for Amqp {
                 .kind
                 .because(format!("settings come from the config file, as {lack}")));
         }
-        self.0.declare(source, unless_blank(selector)).await
+        self.0.declare(source, selector).await
     }
 
     async fn delete(&self, source: &Source, force: bool) -> Result<()> {
@@ -98,8 +93,7 @@ impl Broker for Amqp {
     }
 
     async fn sweep(&self, sweep: Sweep) -> Result<u64> {
-        let (shared, sweep) =
-            (self.0.clone(), Sweep { selector: unless_blank(sweep.selector), ..sweep });
+        let shared = self.0.clone();
         self.0.see_through(async move { shared.sweep(sweep).await }).await
     }
 

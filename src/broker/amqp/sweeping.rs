@@ -39,9 +39,25 @@ impl Shared {
                 // RabbitMQ's count may lag, and ActiveMQ has none.
                 let size = size.filter(|_| peer.dialect.product == Product::Artemis);
                 let most = [size, sweep.max].into_iter().flatten().min().unwrap_or(u64::MAX);
-                self.sweep_by_receiving(&peer, &sweep, most).await
+                let count = self.sweep_by_receiving(&peer, &sweep, most).await?;
+                self.check_reach(&peer, &sweep, count).await.map(|()| count)
             }
         }
+    }
+
+    /// A broker that has no further match may only have stopped looking.
+    async fn check_reach(&self, peer: &Peer, sweep: &Sweep, count: u64) -> Result<()> {
+        if let Some(reach) = peer.dialect.selector_reach
+            && sweep.selector.is_some()
+            && sweep.max != Some(count)
+            && self.holds_more_than(peer, &sweep.source, reach).await?
+        {
+            return Err(Kind::UnsupportedByBroker.because(format!(
+                "this broker tries a selector on only the first {reach} messages of a queue, and \
+                 more are left; take those in front first (stopped after {count} messages)"
+            )));
+        }
+        Ok(())
     }
 
     async fn sweep_by_receiving(

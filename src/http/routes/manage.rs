@@ -46,11 +46,11 @@ pub fn routes() -> Vec<Route> {
             .answer(Answer::new(204, "Deleted."))
             .to(Needs::Grant(Right::Manage), delete),
         operation(Post, "/jms/purge/{address}", "purge", "Remove messages")
-            .options(&[Opt::Selector, Opt::Subscription, Opt::Key])
+            .options(&[Opt::SweepSelector, Opt::Subscription, Opt::Key])
             .answer(counted())
             .to(Needs::Grant(Right::Manage), purge),
         operation(Post, "/jms/move/{address}", "move", "Move messages to another queue")
-            .options(&[Opt::To, Opt::Selector, Opt::MaxMoved, Opt::Subscription, Opt::Key])
+            .options(&[Opt::To, Opt::SweepSelector, Opt::MaxMoved, Opt::Subscription, Opt::Key])
             .answer(counted())
             .to(Needs::Grant(Right::Manage), move_messages),
     ]

@@ -48,6 +48,15 @@ pub const ADDRESS: Form<Address> =
 pub const SELECTOR: Form<Selector> =
     Form { shape: Shape::Text, parse: |text, limits| Selector::parse(text, limits.selector) };
 
+/// An unset variable in a script must not empty a queue.
+pub const NONBLANK_SELECTOR: Form<Selector> = Form {
+    shape: Shape::Text,
+    parse: |text, limits| match text.trim() {
+        "" => Err(Kind::BadOption.because("it is blank; to take every message, leave it out")),
+        _ => (SELECTOR.parse)(text, limits),
+    },
+};
+
 pub const PROPERTIES: Form<Properties> = Form {
     shape: Shape::Properties,
     parse: |text, limits| {

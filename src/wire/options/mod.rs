@@ -94,6 +94,8 @@ options! {
     Wait("wait") => wait: Duration = WAIT;
     /// A JMS message selector.
     Selector("selector") => selector: Selector = SELECTOR;
+    /// A JMS message selector. To take every message, leave it out: it may not be blank.
+    SweepSelector("selector") => sweep_selector: Selector = NONBLANK_SELECTOR;
     /// How long from now the message is held for its receiver, from 1s to 12h.
     Lease("lease") => lease: Duration = LEASE;
     /// The most to answer with.

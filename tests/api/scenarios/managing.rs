@@ -155,3 +155,17 @@ async fn without_auto_create_only_declared_queues_take_sends() {
     gateway.settle("reject", &queue.send_and_hold("job").await).await.no_content();
     assert_eq!(queue.dead_letters().drain().await, ["job"]);
 }
+
+#[tokio::test]
+async fn a_blank_selector_takes_nothing_in_a_purge_or_a_move() {
+    let gateway = Gateway::start().await;
+    let (queue, other) = (gateway.queue(), gateway.queue());
+    queue.send("kept").await.ok();
+    for sweep in [queue.purge(), queue.move_messages().with("to", &other.address)] {
+        for blank in ["", " "] {
+            sweep.clone().with("selector", blank).await.problem("bad-option").naming("blank");
+        }
+        sweep.header("jms-selector", "").await.problem("bad-option");
+    }
+    queue.receive().with("selector", " ").await.carries("kept");
+}

@@ -45,6 +45,8 @@ pub struct Dialect {
     pub syncs_in_turn: bool,
     /// How many messages it shows a browser.
     pub browse_limit: usize,
+    /// How far into a queue it tries a selector, if not to the end.
+    pub selector_reach: Option<usize>,
 }
 
 pub const ARTEMIS: Dialect = Dialect {
@@ -59,6 +61,7 @@ pub const ARTEMIS: Dialect = Dialect {
     endangered_at: 7,
     syncs_in_turn: false,
     browse_limit: usize::MAX,
+    selector_reach: None,
 };
 
 pub const ACTIVEMQ: Dialect = Dialect {
@@ -84,6 +87,7 @@ pub const ACTIVEMQ: Dialect = Dialect {
     endangered_at: u32::MAX,
     syncs_in_turn: true,
     browse_limit: 400,
+    selector_reach: Some(200),
 };
 
 pub const RABBITMQ: Dialect = Dialect {
@@ -111,6 +115,7 @@ pub const RABBITMQ: Dialect = Dialect {
     endangered_at: 16,
     syncs_in_turn: false,
     browse_limit: 0,
+    selector_reach: None,
 };
 
 impl Dialect {
