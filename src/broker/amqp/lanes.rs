@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
+use tokio_util::task::task_tracker::{TaskTracker, TaskTrackerToken};
 
 use super::peer::Peer;
-use super::users::{User, Users};
 use crate::error::Result;
 
 const LANES: usize = 15;
@@ -23,19 +23,19 @@ pub struct Lanes {
 
 struct Lane {
     peer: Arc<Peer>,
-    users: Users,
+    users: TaskTracker,
 }
 
 impl Lanes {
     /// The first of those that have the fewest users. Until all are open, none is shared.
-    pub fn take(&self) -> Option<(Arc<Peer>, User)> {
+    pub fn take(&self) -> Option<(Arc<Peer>, TaskTrackerToken)> {
         let lanes = self.open();
-        let lane = lanes.iter().min_by_key(|lane| lane.users.count());
-        let lane = lane.filter(|lane| lane.users.count() == 0 || lanes.len() == LANES);
+        let lane = lanes.iter().min_by_key(|lane| lane.users.len());
+        let lane = lane.filter(|lane| lane.users.is_empty() || lanes.len() == LANES);
         if lane.is_none() {
             self.wanted.notify_one();
         }
-        lane.map(|lane| (lane.peer.clone(), lane.users.join()))
+        lane.map(|lane| (lane.peer.clone(), lane.users.token()))
     }
 
     /// Opens another whenever [`Self::take`] has found none. Never returns.
@@ -46,7 +46,7 @@ impl Lanes {
                 continue;
             }
             match dial().await {
-                Ok(peer) => self.open().push(Lane { peer, users: Users::default() }),
+                Ok(peer) => self.open().push(Lane { peer, users: TaskTracker::new() }),
                 Err(error) => {
                     tracing::warn!("no further connection could be opened: {error}");
                     tokio::time::sleep(PAUSE_AFTER_REFUSAL).await;
@@ -69,13 +69,13 @@ impl Lanes {
     }
 
     pub fn users(&self) -> usize {
-        self.open().iter().map(|lane| lane.users.count()).sum()
+        self.open().iter().map(|lane| lane.users.len()).sum()
     }
 
     /// Gives up those that nobody uses, and that have sent nothing for `idle`.
     pub fn remove_idle(&self, idle: Duration) -> Vec<Arc<Peer>> {
         let is_idle =
-            |lane: &mut Lane| !lane.peer.close_idle_senders(idle) && lane.users.count() == 0;
+            |lane: &mut Lane| !lane.peer.close_idle_senders(idle) && lane.users.is_empty();
         self.open().extract_if(.., is_idle).map(|lane| lane.peer).collect()
     }
 

@@ -26,7 +26,6 @@ mod sweeping;
 mod topics;
 mod transaction;
 mod url;
-mod users;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;

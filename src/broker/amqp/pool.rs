@@ -12,12 +12,12 @@ use futures_util::future::{join_all, join3};
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::task_tracker::{TaskTracker, TaskTrackerToken};
 
 use super::dialect::{Dialect, Product};
 use super::lanes::Lanes;
 use super::peer::{Parcel, Peer};
 use super::protocol::{Dialer, unavailable};
-use super::users::{User, Users};
 use crate::error::{Error, Kind, Result};
 use crate::metrics::{Metric, Reading};
 
@@ -42,7 +42,7 @@ pub struct Pool {
     status: watch::Sender<Status>,
     prompt: Notify,
     /// The plain sends on the main connection.
-    main_sends: Users,
+    main_sends: TaskTracker,
     send_lanes: Lanes,
     /// Apart from those, so that acknowledgements don't wait behind sends.
     feed_lanes: Lanes,
@@ -178,7 +178,7 @@ impl Pool {
     pub fn metrics(&self) -> Vec<Metric> {
         let main = matches!(*self.status.borrow(), Status::Up(_));
         let open = usize::from(main) + self.send_lanes.count() + self.feed_lanes.count();
-        let sends = self.main_sends.count() + self.send_lanes.users();
+        let sends = self.main_sends.len() + self.send_lanes.users();
         let losses = Reading::Counter(self.losses.load(Ordering::Relaxed));
         vec![
             Metric::gauge("amqp_connections", "The pool's open connections.", open as u64),
@@ -193,7 +193,7 @@ impl Pool {
     /// transacted and plain messages side by side, it may take some for duplicates and remove them
     /// from its disk.
     pub async fn send(&self, main: &Peer, parcel: &Parcel) -> Result<()> {
-        let would_wait = main.dialect.syncs_in_turn && self.main_sends.count() > 0;
+        let would_wait = main.dialect.syncs_in_turn && !self.main_sends.is_empty();
         // Only the main connection knows our inboxes, and a broker stores nothing for them.
         if would_wait
             && !parcel.is_for_inbox
@@ -201,11 +201,11 @@ impl Pool {
         {
             return peer.send(parcel).await;
         }
-        let _user = self.main_sends.join();
+        let _user = self.main_sends.token();
         main.send(parcel).await
     }
 
-    pub fn for_side_feed(&self) -> Option<(Arc<Peer>, User)> {
+    pub fn for_side_feed(&self) -> Option<(Arc<Peer>, TaskTrackerToken)> {
         self.feed_lanes.take()
     }
 

@@ -46,7 +46,9 @@ impl Shared {
             self.pool.send(&peer, parcel).await?;
             return Ok(Committed { ids, duplicate: false });
         }
-        self.expect_together(&commit.acks);
+        if dialect.syncs_in_turn {
+            self.expect_together(&commit.acks);
+        }
         let this = self.clone();
         self.see_through(async move {
             let (holder, acks) = this.reserve_all(&commit.acks, commit.forgive_gone).await?;

@@ -35,22 +35,18 @@ pub struct Ack {
     link: Arc<Link>,
     delivery: u32,
     verdict: Verdict,
-    report: Option<Report>,
+    report: Box<dyn Fn(Verdict) + Send + Sync>,
 }
 
-type Report = Box<dyn FnOnce(Verdict) + Send + Sync>;
-
 impl Ack {
-    pub fn new(link: Arc<Link>, delivery: u32, report: Report) -> Self {
-        Self { link, delivery, verdict: Verdict::Untouched, report: Some(report) }
+    pub fn new(link: Arc<Link>, delivery: u32, report: Box<dyn Fn(Verdict) + Send + Sync>) -> Self {
+        Self { link, delivery, verdict: Verdict::Untouched, report }
     }
 }
 
 impl Drop for Ack {
     fn drop(&mut self) {
-        if let Some(report) = self.report.take() {
-            report(self.verdict);
-        }
+        (self.report)(self.verdict);
     }
 }
 

@@ -17,7 +17,6 @@ use crate::broker::amqp::dialect::{
 use crate::broker::amqp::management::{artemis, rabbitmq};
 use crate::broker::amqp::peer::Peer;
 use crate::broker::amqp::protocol::{Events, Link, Terminus, unavailable};
-use crate::broker::amqp::users::User;
 use crate::error::{Kind, Result};
 use crate::message::{Name, Pattern, Source};
 use crate::selector::Selector;
@@ -30,7 +29,7 @@ pub enum Origin {
     Lasting(Option<Selector>),
     Inbox(Box<(Tap, Events)>),
     /// A queue, on a further connection.
-    Side(Arc<Peer>, User),
+    Side(Arc<Peer>),
 }
 
 /// An attached receiving link.
@@ -42,8 +41,6 @@ pub struct Tap {
     pub link: Arc<Link>,
     /// A temporary destination lasts as long as the link that created it.
     pub _creator: Option<Arc<Link>>,
-    /// Keeps a further connection open.
-    pub _lane: Option<User>,
     /// Whether the connection is this link's alone.
     pub owns_connection: bool,
 }
@@ -52,10 +49,7 @@ impl Origin {
     pub(super) async fn tap(self, shared: &Shared, key: &Key) -> Result<(Tap, Events)> {
         let selector = match self {
             Self::Inbox(inbox) => return Ok(*inbox),
-            Self::Side(peer, user) => {
-                let (tap, events) = Tap::queue(peer, key.source.clone(), None).await?;
-                return Ok((Tap { _lane: Some(user), ..tap }, events));
-            }
+            Self::Side(peer) => return Tap::queue(peer, key.source.clone(), None).await,
             Self::Lasting(selector) => selector,
         };
         let main = shared.peer_for(&key.source).await?;
@@ -112,18 +106,7 @@ impl Tap {
     ) -> Result<(Self, Events)> {
         let (link, events) = Link::attach(&peer.connection, terminus).await?;
         let link = Arc::new(link);
-        Ok((
-            Self {
-                source,
-                selector,
-                peer,
-                link,
-                _creator: None,
-                _lane: None,
-                owns_connection: false,
-            },
-            events,
-        ))
+        Ok((Self { source, selector, peer, link, _creator: None, owns_connection: false }, events))
     }
 
     async fn queue(

@@ -57,11 +57,7 @@ impl State {
             let _ = self.tap.link.settle(id, Accepted {}.into());
         } else if let Ok(sending) = self.tap.link.settle_confirmed(id, Accepted {}.into()) {
             // Nobody waits for it, but it adds to the pile all the same.
-            let (answered, under_way) = (sending.over(), self.feed.sides.acks.join());
-            tokio::spawn(async move {
-                answered.await;
-                drop(under_way);
-            });
+            self.feed.sides.acks.spawn(sending.over());
         }
     }
 
@@ -160,9 +156,9 @@ impl State {
         let &Held { hold, alarm, arrival: Arrival { id, .. }, .. } = self.held.get(&serial)?;
         self.put(serial, Hold::Reserved, None);
         let feed = self.feed.clone();
-        let under_way = feed.sides.acks.join();
+        let under_way = feed.sides.acks.token();
         let report = move |verdict| {
-            drop(under_way);
+            let _counted = &under_way;
             feed.tell(move |state| match verdict {
                 Verdict::Untouched => state.put(serial, hold, alarm),
                 Verdict::Gone => drop(state.remove(serial, true)),

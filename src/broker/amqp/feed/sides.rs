@@ -14,11 +14,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
+use tokio_util::task::task_tracker::{TaskTracker, TaskTrackerToken};
 
 use super::waiting::Waiter;
 use super::{Feed, Key, Origin, State};
 use crate::broker::amqp::Shared;
-use crate::broker::amqp::users::Users;
 use crate::broker::{Receipt, Receive};
 use crate::message::{Address, Message, Source};
 
@@ -35,7 +35,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(super) struct Sides {
     /// How many of the main feed's messages are being acknowledged.
-    pub acks: Users,
+    pub acks: TaskTracker,
     /// A side is started only when this is empty, so it is no longer than [`MAX_SIDES`].
     free: Mutex<Vec<Weak<Feed>>>,
     paused_until: Mutex<Option<Instant>>,
@@ -45,6 +45,8 @@ pub(super) struct Sides {
 pub(super) struct Side {
     main: Arc<Feed>,
     _room: OwnedSemaphorePermit,
+    /// Keeps its connection open.
+    _lane: TaskTrackerToken,
 }
 
 impl Feed {
@@ -64,7 +66,7 @@ impl Shared {
             return None;
         }
         let (key, mut feeds) = (Key::new(&receive.source, None), self.feeds.lock());
-        let main = feeds.by_key.get(&key).filter(|main| main.sides.acks.count() >= PILE)?;
+        let main = feeds.by_key.get(&key).filter(|main| main.sides.acks.len() >= PILE)?;
         let is_paused = main.sides.paused_until.lock().is_some_and(|end| end > Instant::now());
         if is_paused || feeds.confined.get(&key.source).is_some() {
             return None;
@@ -74,9 +76,10 @@ impl Shared {
         if let Some(side) = free.find(|side| !side.commands.is_closed()) {
             return Some(side);
         }
-        let side = Side { main: main.clone(), _room: feeds.room.clone().try_acquire_owned().ok()? };
-        let (peer, user) = self.pool.for_side_feed()?;
-        Some(self.start_feed(&mut feeds, key, Origin::Side(peer, user), Some(side)))
+        let room = feeds.room.clone().try_acquire_owned().ok()?;
+        let (peer, lane) = self.pool.for_side_feed()?;
+        let side = Side { main: main.clone(), _room: room, _lane: lane };
+        Some(self.start_feed(&mut feeds, key, Origin::Side(peer), Some(side)))
     }
 
     fn can_spread(&self, source: &Source) -> bool {
