@@ -8,6 +8,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 use crate::error::{Error, Kind, Result};
+use crate::heap;
 
 /// A budget counts these. A body's first is free, like the connection's own buffers.
 pub const UNIT: usize = 16 << 10;
@@ -69,6 +70,7 @@ impl Share {
     }
 
     fn add(&mut self, permit: OwnedSemaphorePermit) {
+        heap::count_intake(permit.num_permits() * UNIT);
         match &mut self.0 {
             Some(held) => held.merge(permit),
             None => self.0 = Some(permit),

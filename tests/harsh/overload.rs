@@ -1,9 +1,10 @@
 //! With default settings, each kind of overload meets back-pressure or a clear refusal. The
-//! process lives under a cap of 512 MiB, and a well-behaved client is served throughout.
+//! process lives within 512 MiB, and a well-behaved client is served throughout.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use futures_util::{StreamExt, stream};
 use rustix::process::{Resource, Rlimit, prlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -38,10 +39,14 @@ async fn assert_serves(gateway: &Gateway, size: usize) {
 
 /// A container would count the program's code too, and must have room to spare.
 async fn assert_came_through(gateway: &Gateway) {
+    assert_came_through_within(gateway, 480).await;
+}
+
+async fn assert_came_through_within(gateway: &Gateway, mebibytes: usize) {
     assert_serves(gateway, 100).await;
     let peak = memory(gateway, "VmHWM");
     println!("peak resident set: {peak} MiB");
-    assert!(peak < 480, "{peak} MiB");
+    assert!(peak < mebibytes, "{peak} MiB");
 }
 
 /// Returns how many were.
@@ -91,6 +96,37 @@ async fn five_hundred_uploads_of_the_largest_size() {
     let statuses = storm(&gateway, queue.produce(), noise(16 * MIB), 500).await;
     queue.assert_shows(json!({ "ready": assert_some_stored(&statuses) })).await;
     assert_came_through(&gateway).await;
+}
+
+/// Keeps `clients` sending bodies that seldom fit the holes that others leave. The allocator is as
+/// it is shipped: if it kept those holes, a budget of 256 MiB would take up to twice that.
+async fn churn(gateway: &Gateway, request: Request, clients: usize) -> Vec<u16> {
+    let (largest, mut random) = (noise(16 * MIB), fastrand::Rng::with_seed(1));
+    let uploads = stream::iter(0..400).map(|_| {
+        let body = &largest[..random.usize(2 * MIB..=16 * MIB)];
+        let head = request.clone().header("content-length", body.len().to_string()).head();
+        upload(gateway.address(), Arc::new([&head, body].concat()))
+    });
+    let statuses = uploads.buffer_unordered(clients).collect().await;
+    assert_came_through_within(gateway, 440).await;
+    statuses
+}
+
+#[tokio::test]
+async fn uploads_of_unlike_sizes_that_keep_coming() {
+    let gateway = Gateway::embedded("").await;
+    let queue = gateway.queue();
+    let statuses = churn(&gateway, queue.produce(), 40).await;
+    queue.assert_shows(json!({ "ready": assert_some_stored(&statuses) })).await;
+}
+
+#[tokio::test]
+async fn messages_of_unlike_sizes_that_pass_through_a_full_window() {
+    let gateway = Gateway::embedded("").await;
+    let topic = gateway.topic();
+    let mut stalled = topic.request(http::Method::GET, "events").open().await;
+    stalled.head().await;
+    assert_eq!(churn(&gateway, topic.produce(), 2).await, [200; 400]);
 }
 
 #[tokio::test]

@@ -13,6 +13,7 @@ use super::journal::{Errand, Part, Reader, StorageError, Wanted};
 use super::record::Place;
 use super::state::{Content, Stored};
 use crate::error::{Error, Kind, Result};
+use crate::heap;
 use crate::message::{Address, Message, Source, Value};
 use crate::selector::Selector;
 
@@ -59,7 +60,10 @@ impl Loader {
         )
         .await
         {
-            Ok(permit) => Ok(permit.ok()),
+            Ok(permit) => {
+                heap::count_intake(bytes);
+                Ok(permit.ok())
+            }
             Err(_) => Err(Kind::LimitReached.because(
                 "too many large messages are on their way to slow receivers; \
                  retry, or raise limits.outgoing-memory",

@@ -10,6 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::link::{Arrival, Event};
 use crate::error::{Error, Result};
+use crate::heap;
 
 /// Dropped unanswered if the link ends after the broker may have acted.
 pub type Answer = oneshot::Sender<Result<Option<DeliveryState>>>;
@@ -62,6 +63,7 @@ impl LinkState {
         let (id, mut bytes) = self.partial.take().unwrap_or_else(first);
         // A copy, since a leased message would otherwise pin the whole read buffer.
         bytes.extend_from_slice(payload);
+        heap::count_intake(payload.len());
         if transfer.more && !transfer.aborted {
             self.partial = Some((id, bytes));
             return;
