@@ -54,3 +54,9 @@ pub struct Error {
     pub kind: Kind,
     pub detail: String,
 }
+
+impl Error {
+    pub(crate) fn stopping() -> Self {
+        Kind::ShuttingDown.because("the gateway is stopping; try again shortly")
+    }
+}

@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::error::{Kind, Result};
+use crate::error::{Error, Result};
 
 /// Work on more bytes than this would hold up the thread's other connections.
 const HEAVY_BYTES: usize = 256 << 10;
@@ -36,6 +36,5 @@ pub async fn on_another_thread<T: Send + 'static>(
         })
         .await
     });
-    let stopped = |_| Kind::ShuttingDown.because("the gateway is stopping; try again shortly");
-    AbortOnDropHandle::new(working).await.flatten().map_err(stopped)?
+    AbortOnDropHandle::new(working).await.flatten().map_err(|_| Error::stopping())?
 }

@@ -30,7 +30,7 @@ pub use webhook::{SigningSecret, WebhookConfig, Webhooks};
 
 use self::access::Gatekeeper;
 use crate::broker::Broker;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Result};
 use crate::wire::documents::Capabilities;
 
 /// A bound on the messages of one answer, beyond its first.
@@ -82,7 +82,7 @@ impl Gateway {
     /// Whether a send could be accepted now, and if not, why.
     pub fn ready(&self) -> Result<()> {
         if self.stopping.is_cancelled() {
-            return Err(Kind::ShuttingDown.because("the gateway is stopping; try again shortly"));
+            return Err(Error::stopping());
         }
         self.broker.ready()
     }

@@ -147,7 +147,7 @@ impl Pool {
     /// nothing but health checks recovers too.
     pub fn current(&self) -> Result<Arc<Peer>> {
         if self.closed.is_cancelled() {
-            return Err(Kind::ShuttingDown.because("the gateway is stopping; try again shortly"));
+            return Err(Error::stopping());
         }
         match &*self.status.borrow() {
             Status::Up(peer) => Ok(peer.clone()),

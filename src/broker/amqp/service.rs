@@ -13,7 +13,7 @@ use crate::broker::{
     Guard, Idempotency, List, Page, Receipt, Receive, SettingsChange, Settlement, Sink, Sweep,
     Temporary, TemporaryKind, lease_lost,
 };
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::message::{Message, MessageId, Pattern, Source};
 use crate::metrics::Metric;
 use crate::selector::Selector;
@@ -126,7 +126,7 @@ impl Broker for Amqp {
         self.0.changes.close();
         self.0.changes.wait().await;
         let feeds: Vec<_> = self.0.feeds.lock().by_number.values().cloned().collect();
-        let stopping = Kind::ShuttingDown.because("the gateway is stopping; try again shortly");
+        let stopping = Error::stopping();
         join_all(feeds.iter().map(|feed| feed.stop(stopping.clone()))).await;
         self.0.pool.close().await;
         Ok(())
