@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 use crate::provider;
+use crate::relay::Relay;
 use crate::support::*;
 
 const WORKERS: usize = 32;
@@ -135,6 +136,10 @@ async fn many_receivers_without_leases_get_each_message_once() {
     gateway.at(&queue.address).assert_nothing_ready().await;
 }
 
+async fn metric(gateway: &Gateway, series: &str) -> f64 {
+    metrics::value(&metrics::scrape(gateway).await, series).expect("the series is there")
+}
+
 /// As [`last_leases`], and on ActiveMQ over several links. A busy machine may need a few tries.
 async fn leases_of_a_crowd(gateway: &Gateway, queue: &Destination) -> Vec<Answer> {
     for _ in 0..10 {
@@ -144,7 +149,7 @@ async fn leases_of_a_crowd(gateway: &Gateway, queue: &Destination) -> Vec<Answer
         }
         // Until the links that hold nothing have closed.
         pause(1500).await;
-        if !gateway.get("/metrics").await.ok().text().contains("amqp_consumers 1\n") {
+        if metric(gateway, "amqp_consumers").await > 1.0 {
             return kept;
         }
         gateway.settle_all("ack", &receipts(&kept)).await.ok();
@@ -241,6 +246,36 @@ async fn each_of_a_crowds_leases_has_taken_effect_when_it_is_answered() {
     }
     let again = join_all(lapsing.iter().map(async |_| queue.receive().await.ok())).await;
     assert_eq!(texts(&again), texts(lapsing));
+    queue.assert_nothing_ready().await;
+}
+
+#[tokio::test]
+async fn losing_further_connections_ends_only_their_leases() {
+    if !provider::is("activemq") {
+        return; // The only one that has any.
+    }
+    let relay = Relay::start().await;
+    let gateway = provider::gateway_at(&relay.url, "").await;
+    let queue = gateway.queue();
+    let kept = leases_of_a_crowd(&gateway, &queue).await;
+    relay.cut_all_but_the_oldest();
+    eventually("one is left", async || metric(&gateway, "amqp_connections").await == 1.0).await;
+    assert_eq!(metric(&gateway, "amqp_connections_lost_total").await, 0.0);
+
+    let mut lost = Vec::new();
+    for job in &kept {
+        let answer = gateway.settle("ack", &job.receipt()).await;
+        if answer.status != 204 {
+            answer.problem("lease-lost");
+            lost.push(job.text());
+        }
+    }
+    assert!(!lost.is_empty());
+    let again = join_all(lost.iter().map(async |_| queue.receive().await.ok())).await;
+    assert_eq!(texts(&again), sorted(lost));
+    let more = numbers(WORKERS * 10);
+    send_at_once(&queue, &more).await;
+    assert_eq!(sorted(work_off(&gateway, &queue, 10).await), more);
     queue.assert_nothing_ready().await;
 }
 

@@ -8,6 +8,7 @@ mod java;
 mod limits;
 mod outages;
 mod provider;
+mod relay;
 mod reserved;
 mod retries;
 mod routing;

@@ -183,12 +183,12 @@ async fn an_http_2_connection_carries_1024_requests_at_once() {
 #[tokio::test]
 async fn the_metrics_show_1000_destinations() {
     let gateway = Gateway::embedded("").await;
-    for (count, omitted) in [(1000, 0), (1, 1)] {
+    for (count, omitted) in [(1000, 0.0), (1, 1.0)] {
         let sends = (0..count).map(|_| json!({ "destination": gateway.queue().address }));
         gateway.transaction(json!({ "send": Vec::from_iter(sends) })).await.counts(count);
-        let metrics = gateway.get("/metrics").await.ok().text();
+        let metrics = metrics::scrape(&gateway).await;
         assert_eq!(metrics.matches("\njmsgate_messages_ready{").count(), 1000);
-        assert!(metrics.contains(&format!("\njmsgate_destinations_omitted {omitted}")));
+        assert_eq!(metrics::value(&metrics, "destinations_omitted"), Some(omitted));
     }
 }
 

@@ -1,22 +1,12 @@
 //! Metrics, logs and request ids.
 
+use crate::support::metrics::{scrape, value};
 use crate::support::*;
 
 const TOKENS: &str = "[[token]]\nname = 'all'\nsecret = 'all-secret'\n\
     send = ['queue/>', 'topic/>']\nreceive = ['queue/>', 'topic/>']\n\
     [[token]]\nname = 'shop'\nsecret = 'shop-secret'\nsend = ['queue/shop.>']\n\
     [[token]]\nname = 'prometheus'\nsecret = 'prometheus-secret'\nmonitor = ['queue/>', 'topic/>']\n";
-
-async fn scrape(client: &Client) -> String {
-    let text = "text/plain; version=0.0.4; charset=utf-8";
-    client.get("/metrics").await.ok().has("Content-Type", text).text()
-}
-
-/// The value of a series, given without its `jmsgate_`.
-fn value(metrics: &str, series: &str) -> Option<f64> {
-    let prefix = format!("jmsgate_{series} ");
-    metrics.lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok())
-}
 
 #[tokio::test]
 async fn metrics_follow_the_messages_of_a_queue() {

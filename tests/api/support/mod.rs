@@ -9,6 +9,7 @@ mod events;
 mod features;
 mod gateway;
 mod launch;
+pub mod metrics;
 mod request;
 
 use std::io::Write;
